@@ -16,7 +16,7 @@ import shapely
 from benchmarks.harness import Comparison, measure
 from benchmarks.taxi_jags import PUBLISHED, run_jags
 from citybook import taxi
-from citybook.resources import book_root
+from citybook.common.resources import book_root
 from citybook.taxi.convergence import convergence
 from citybook.taxi.fits import draws_frame, watched_cells
 from citybook.taxi.weeks import GROUP

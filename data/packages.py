@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from citybook.resources import cache_folder
+from citybook.common.resources import cache_folder
 
 
 def unpack_from_pypi(requirement: str, *, source: bool = False) -> Path:

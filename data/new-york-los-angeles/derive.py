@@ -12,7 +12,7 @@ import shapely
 from packages import unpack_from_pypi
 from scipy.optimize import brentq
 
-from citybook.geography import LON_LAT, distance_km, local_crs
+from citybook.common.geography import LON_LAT, distance_km, local_crs
 
 HERE = Path(__file__).parent
 NEW_YORK_COUNTIES = ["36005", "36047", "36061", "36081", "36085"]

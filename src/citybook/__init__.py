@@ -6,7 +6,7 @@ Each topic is a subpackage: `flows`, `similarity`, `taxi`, `ratings` and `compac
 from importlib import import_module
 from types import ModuleType
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 
 __all__ = ["InputError"]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from citybook.errors import BuildError, InputError
+from citybook.common.errors import BuildError, InputError
 
 _PATH = click.Path(path_type=Path)
 

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from citybook.common.resources import shipped_book
 from citybook.publish.pages import find_chapter
-from citybook.resources import shipped_book
 
 ROOT = shipped_book()
 MANUALS = ["README.md", "chapters/your-data.md"]

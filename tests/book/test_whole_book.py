@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from pypdf import PdfReader
 
-from citybook.resources import shipped_book
+from citybook.common.resources import shipped_book
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("book")]
 

@@ -5,9 +5,9 @@ import pytest
 import shapely
 from shapely import affinity
 
+from citybook.common.resources import book_root
 from citybook.compactness import measure
 from citybook.compactness.indices import with_distances
-from citybook.resources import book_root
 
 
 @pytest.fixture(scope="session")

@@ -7,12 +7,12 @@ from scipy.integrate import quad
 from scipy.special import ellipe
 from shapely import affinity
 
+from citybook.common.geography import ELLIPSOID, distance_km
 from citybook.compactness import measure, simplify_and_measure
 from citybook.compactness.curvature import geodesic_mean_distance, projection_errors
 from citybook.compactness.indices import INDICES, measure_flat
 from citybook.compactness.projection import local_shapes
 from citybook.compactness.simulation import allowance, compare_with_sampling, simulate_circle
-from citybook.geography import ELLIPSOID, distance_km
 
 BOTH = ["proximity", "cohesion"]
 

@@ -9,8 +9,8 @@ import shapely
 from shapely import affinity
 
 from citybook import InputError
+from citybook.common.geography import ELLIPSOID
 from citybook.compactness import equal_area_circles, measure
-from citybook.geography import ELLIPSOID
 
 MAIN = ["area_km2", "proximity", "cohesion", "mean_distance_km"]
 

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
+from citybook.common.distributions import NegativeBinomial
 from citybook.flows import (
     counts,
     coverage,
@@ -19,7 +20,6 @@ from citybook.flows import (
     predict_hidden,
     simulate_flows,
 )
-from citybook.negative_binomial import NegativeBinomial
 
 
 @pytest.mark.parametrize("family", ["poisson", "negative_binomial"])

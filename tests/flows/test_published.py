@@ -4,6 +4,7 @@ import geopandas as gpd
 import pandas as pd
 import pytest
 
+from citybook.common.resources import book_root
 from citybook.flows import (
     compare_fits,
     fit_family,
@@ -15,7 +16,6 @@ from citybook.flows import (
     read_flows,
     with_masses,
 )
-from citybook.resources import book_root
 
 
 def test_san_francisco(published):

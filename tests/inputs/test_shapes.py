@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 from citybook import InputError
-from citybook.geography import ELLIPSOID
+from citybook.common.geography import ELLIPSOID
 from citybook.inputs.fields import Id, Number
 from citybook.inputs.geometry import require_overlap
 from citybook.inputs.shapes import read_layer, read_places

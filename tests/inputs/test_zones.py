@@ -4,8 +4,8 @@ import pytest
 import shapely
 
 from citybook import InputError
+from citybook.common.resources import book_root
 from citybook.inputs.zones import ZoneIndex
-from citybook.resources import book_root
 
 
 def joined(zones, lon, lat):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from citybook.resources import shipped_book
+from citybook.common.resources import shipped_book
 
 
 class SmallBook:

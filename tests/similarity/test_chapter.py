@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from citybook.resources import book_root
+from citybook.common.resources import book_root
 
 CHAPTER = "site-similarity"
 ODD_NAME = "<b>=Café</b> *$x$ | {{y}}"

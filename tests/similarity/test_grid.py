@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from citybook import InputError
-from citybook.geography import distance_km
+from citybook.common.geography import distance_km
 from citybook.similarity import cell_shapes, count_points, to_grid
 
 VARIABLES = {"extensive": ["people"], "intensive": ["income"]}

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from citybook import InputError
-from citybook.geography import ELLIPSOID
+from citybook.common.geography import ELLIPSOID
 from citybook.similarity import cell_shapes, quadkeys, quadkeys_at
 
 

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from citybook import InputError, taxi
+from citybook.common.distributions import NegativeBinomial
 from citybook.inputs.datasets import datasets
-from citybook.negative_binomial import NegativeBinomial
 from citybook.taxi.summaries import day_part_distribution
 
 BRIEF = {"chains": 1, "draws": 80, "warmup": 30}

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from citybook.common.geography import ELLIPSOID, LON_LAT, distance_km
 from citybook.compactness.indices import measure
-from citybook.geography import ELLIPSOID, LON_LAT, distance_km
 
 _KM_PER_DEGREE = 111.2
 

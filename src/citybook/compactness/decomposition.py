@@ -5,9 +5,9 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from citybook.common.errors import InputError, nearest
 from citybook.compactness.indices import leading_index
 from citybook.compactness.regression import positive_columns
-from citybook.errors import InputError, nearest
 
 
 def split_distance(places: pd.DataFrame, baseline: Hashable, other: Hashable) -> pd.Series:

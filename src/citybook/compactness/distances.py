@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from citybook.arrays import Floats
+from citybook.common.arrays import Floats
 
 # A prime, so that no ordinary symmetry of a shape can hide between the directions.
 _FEWEST_DIRECTIONS = 47

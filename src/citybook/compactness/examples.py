@@ -5,8 +5,8 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from citybook.common.errors import InputError, nearest
 from citybook.compactness.indices import leading_index
-from citybook.errors import InputError, nearest
 
 
 def by_prominence(places: pd.DataFrame) -> pd.DataFrame:

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from citybook.common.errors import InputError
+from citybook.common.geography import LON_LAT, distance_km
 from citybook.compactness.distances import Outline, mean_distance_between, mean_distance_to
 from citybook.compactness.projection import EARTH_RADIUS_KM, Plane, own_plane, polygons_in_degrees
-from citybook.errors import InputError
-from citybook.geography import LON_LAT, distance_km
 from citybook.inputs.columns import require_columns
 from citybook.inputs.geometry import require_crs
 

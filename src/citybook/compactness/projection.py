@@ -10,8 +10,8 @@ import shapely.affinity
 from numpy.typing import ArrayLike
 from pyproj import CRS, Transformer
 
-from citybook.errors import InputError, listing
-from citybook.geography import LON_LAT
+from citybook.common.errors import InputError, listing
+from citybook.common.geography import LON_LAT
 from citybook.inputs.geometry import repair, require_crs
 
 EARTH_RADIUS_KM = 6371.0

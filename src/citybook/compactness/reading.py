@@ -8,10 +8,10 @@ from pathlib import Path
 import geopandas as gpd
 import pandas as pd
 
+from citybook.common.errors import InputError, listing
+from citybook.common.geography import LON_LAT
 from citybook.compactness.indices import with_distances
 from citybook.compactness.merging import merge_rows, neighbouring_namesakes
-from citybook.errors import InputError, listing
-from citybook.geography import LON_LAT
 from citybook.inputs.fields import Field, Id, Number
 from citybook.inputs.shapes import read_layer
 from citybook.inputs.sources import Dialect, Source

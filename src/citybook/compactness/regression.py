@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from citybook.common.errors import InputError
 from citybook.compactness.indices import INDICES, leading_index
-from citybook.errors import InputError
 from citybook.inputs.columns import require_columns
 
 FEWEST_PLACES = 8

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from citybook.common.errors import InputError
 from citybook.compactness.indices import measure_flat
 from citybook.compactness.projection import local_shapes
-from citybook.errors import InputError
 
 _MOST_AREA_CHANGED = 0.25
 _SHOWN = ["vertices", "area_km2", "perimeter_km", "proximity", "cohesion", "polsby_popper"]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from citybook.arrays import Floats
+from citybook.common.arrays import Floats
 from citybook.compactness.indices import INDICES, measure_flat
 
 _CHANCE_OF_FALSE_ALARM = 1e-9

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import digamma, gammaln, polygamma, xlogy
 
-from citybook.arrays import Floats, Integers
+from citybook.common.arrays import Floats, Integers
 
 LARGEST_SIZE = 1e6
 SMALLEST_SIZE = 1e-3

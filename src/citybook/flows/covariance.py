@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from citybook.arrays import Floats, Integers
-from citybook.errors import InputError
+from citybook.common.arrays import Floats, Integers
+from citybook.common.errors import InputError
 from citybook.flows.design import CONSTANT, Sample
 from citybook.flows.effects import Mask
 from citybook.inputs.columns import require_columns

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from citybook.arrays import Floats
+from citybook.common.arrays import Floats
 
 SHAPES = ("exponential", "power", "curved")
 _KNOT_QUANTILES = (0.05, 0.275, 0.5, 0.725, 0.95)

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from citybook.arrays import Floats, Integers
-from citybook.errors import InputError, nearest
+from citybook.common.arrays import Floats, Integers
+from citybook.common.errors import InputError, nearest
 from citybook.flows.decay import SHAPES, Decay
 from citybook.flows.effects import Layout, Mask
 from citybook.inputs.columns import require_columns

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from citybook.arrays import Floats, Integers
-from citybook.geography import ELLIPSOID, LON_LAT, distance_km, local_crs
+from citybook.common.arrays import Floats, Integers
+from citybook.common.geography import ELLIPSOID, LON_LAT, distance_km, local_crs
 
 
 def centres(shapes: gpd.GeoSeries) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaln
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.flows.counts import log_variance
 from citybook.flows.design import numbers
 from citybook.flows.network import Flows

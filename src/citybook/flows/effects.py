@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from citybook.arrays import Floats, Integers
+from citybook.common.arrays import Floats, Integers
 
 Mask = NDArray[np.bool_]
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from citybook.arrays import Floats
-from citybook.errors import InputError
+from citybook.common.arrays import Floats
+from citybook.common.errors import InputError
 from citybook.flows import counts
 from citybook.flows.design import CONSTANT, Ends, Sample
 from citybook.flows.effects import Mask

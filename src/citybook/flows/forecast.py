@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError
+from citybook.common.distributions import NegativeBinomial
+from citybook.common.errors import InputError
 from citybook.flows import counts
 from citybook.flows.design import numbers
 from citybook.flows.drift import ASSUMED_DRIFT
 from citybook.flows.multilevel import MultilevelFit
-from citybook.negative_binomial import NegativeBinomial
 
 
 def forecast_flows(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from citybook.arrays import Floats
+from citybook.common.arrays import Floats
 from citybook.flows import counts
 from citybook.flows.covariance import cluster_codes, sandwiches, tabulate
 from citybook.flows.design import Ends, choose, read_sample

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from citybook.arrays import Floats
+from citybook.common.arrays import Floats
 from citybook.flows.covariance import tabulate
 from citybook.flows.design import Ends, choose, read_sample
 from citybook.flows.fits import CountFit

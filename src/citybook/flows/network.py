@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from citybook.geography import LON_LAT
+from citybook.common.geography import LON_LAT
 from citybook.inputs.trips.calendar import Calendar
 from citybook.inputs.trips.columns import TripColumns
 

@@ -6,7 +6,7 @@ beta and for e then separate, and only a matrix of predictors by predictors is i
 
 import numpy as np
 
-from citybook.arrays import Floats, Integers
+from citybook.common.arrays import Floats, Integers
 from citybook.flows import counts
 from citybook.flows.effects import Information, Layout
 

@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from citybook.arrays import Integers
-from citybook.errors import InputError
+from citybook.common.arrays import Integers
+from citybook.common.errors import InputError
 
 MOST_PAIRS = 5_000_000
 _FEWEST_TRIPS_IN_A_NETWORK = 30

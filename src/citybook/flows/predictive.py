@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from citybook.arrays import Floats
+from citybook.common.arrays import Floats
 from citybook.flows.fits import Fit
 from citybook.flows.gravity import GravityFit
 

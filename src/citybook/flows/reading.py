@@ -7,7 +7,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError, listing
+from citybook.common.errors import InputError, listing
 from citybook.flows.design import choose
 from citybook.flows.distances import centres
 from citybook.flows.exposure import with_history

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from citybook.arrays import Floats, Integers
+from citybook.common.arrays import Floats, Integers
 from citybook.flows.effects import Layout, Mask, gram, residualise
 
 _NEGLIGIBLE_VARIANCE = 1e-12

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.flows.pairs import MOST_PAIRS
 
 _STEPS = 8

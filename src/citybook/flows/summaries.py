@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError, listing, nearest
+from citybook.common.errors import InputError, listing, nearest
 from citybook.flows.design import CONSTANT
 from citybook.flows.fits import Fit
 from citybook.flows.forecast import coverage

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from citybook.arrays import Integers
-from citybook.errors import InputError
+from citybook.common.arrays import Integers
+from citybook.common.errors import InputError
 from citybook.flows.effects import Mask
 from citybook.flows.fits import Fit
 from citybook.flows.forecast import forecast_flows

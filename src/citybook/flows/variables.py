@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import geopandas as gpd
 import pandas as pd
 
-from citybook.errors import InputError, listing
+from citybook.common.errors import InputError, listing
 from citybook.flows.design import CONSTANT, ROUND_TRIP
 from citybook.flows.distances import grid_km, route_km, straight_km
 from citybook.flows.network import BETWEEN_NETWORKS

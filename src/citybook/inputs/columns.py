@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from citybook.errors import InputError, listing, nearest
+from citybook.common.errors import InputError, listing, nearest
 
 
 def _folded(name: str) -> str:

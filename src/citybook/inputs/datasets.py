@@ -10,9 +10,9 @@ from typing import Any
 
 import yaml
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
+from citybook.common.resources import book_root, cache_folder
 from citybook.inputs.sources import InputFile, sha256
-from citybook.resources import book_root, cache_folder
 
 DATA_VARIABLE = "CITYBOOK_DATA"
 

@@ -7,8 +7,8 @@ import numpy as np
 import shapely
 from pyproj import CRS, Transformer
 
-from citybook.errors import InputError
-from citybook.geography import LON_LAT
+from citybook.common.errors import InputError
+from citybook.common.geography import LON_LAT
 
 
 def require_crs(shapes: gpd.GeoSeries, name: str) -> None:

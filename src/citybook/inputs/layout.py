@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 
 Rows = Sequence[Sequence[str]]
 

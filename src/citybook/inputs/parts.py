@@ -17,7 +17,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError, listing, nearest
+from citybook.common.errors import InputError, listing, nearest
 from citybook.inputs.layout import find_layout, find_separator, split_rows
 from citybook.inputs.sources import Dialect
 

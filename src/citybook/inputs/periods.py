@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 
 STRAY = "a stray date"
 """The reason under which to count trips on days that the record does not cover."""

@@ -16,8 +16,8 @@ import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from citybook.errors import InputError, listing, nearest
-from citybook.geography import LON_LAT
+from citybook.common.errors import InputError, listing, nearest
+from citybook.common.geography import LON_LAT
 from citybook.inputs.fields import Field, Id, Number, Text
 from citybook.inputs.geometry import repair, require_crs, to_lon_lat
 from citybook.inputs.parts import PARQUET_SUFFIXES, SHAPE_SUFFIXES, archive_members, encoding_error

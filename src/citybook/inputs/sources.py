@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,7 +14,7 @@ import duckdb
 import pandas as pd
 import pyarrow as pa
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.inputs import numbers, times
 from citybook.inputs.columns import matching, position
 from citybook.inputs.fields import Field, Number, Time

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from citybook.errors import BuildError
+from citybook.common.errors import BuildError
 from citybook.parameters.kinds import Kind
 
 _ANNOTATED = r'(\w+): "([^"]+)" ='

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 
 
 class _TextLoader(yaml.BaseLoader):

@@ -9,7 +9,7 @@ from zoneinfo import available_timezones
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from citybook.errors import BuildError, nearest
+from citybook.common.errors import BuildError, nearest
 
 FILE_KINDS = ("data", "file", "files")
 LIST_KINDS = ("columns", "texts", "numbers", "point")

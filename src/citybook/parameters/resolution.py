@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.inputs.datasets import Dataset, datasets
 from citybook.inputs.sources import InputFile, describe_files
 from citybook.parameters.kinds import FILE_KINDS, LIST_KINDS, Kind

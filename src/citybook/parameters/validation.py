@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from citybook.errors import InputError, nearest
+from citybook.common.errors import InputError, nearest
 from citybook.inputs.datasets import datasets
 from citybook.inputs.sources import expand
 from citybook.parameters.kinds import FILE_KINDS, Kind

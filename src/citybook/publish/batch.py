@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from citybook.errors import BuildError, InputError
+from citybook.common.errors import BuildError, InputError
 from citybook.parameters.files import read_mapping, require_mapping
 from citybook.publish.batch_index import IndexRow, write_index
 from citybook.publish.execute import Stop, execute

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import pandas as pd
 
-from citybook.markup import escape
+from citybook.common.markup import escape
 from citybook.publish.blocks import Block, Document, Heading, Prose
 from citybook.publish.single_page import write_single_page
 from citybook.publish.staging import stage

@@ -9,10 +9,10 @@ from pathlib import Path
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell
 
-from citybook.errors import BuildError, nearest
-from citybook.markup import MIME_TYPE
+from citybook.common.errors import BuildError, nearest
+from citybook.common.markup import MIME_TYPE
+from citybook.common.resources import book_root
 from citybook.publish.pandoc import pandoc
-from citybook.resources import book_root
 
 _CITATION = re.compile(r"(?<!\\)\]\(#cite-([\w-]+)\)")
 _ENTRY = re.compile(r'<div id="ref-([\w-]+)"[^>]*>\s*(.*?)\s*</div>', re.DOTALL)

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from citybook.errors import BuildError
-from citybook.markup import escape
+from citybook.common.errors import BuildError
+from citybook.common.markup import escape
 from citybook.publish.bibliography import cited, reference_list
 from citybook.publish.blocks import Block, Document, Heading, Prose
 from citybook.publish.execute import Executed

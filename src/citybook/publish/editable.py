@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
-from citybook.errors import InputError, listing
-from citybook.resources import BOOK_FILES, shipped_book
+from citybook.common.errors import InputError, listing
+from citybook.common.resources import BOOK_FILES, shipped_book
 
 
 def copy_book(folder: Path) -> None:

@@ -24,14 +24,14 @@ from jupyter_core.utils import run_sync
 from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
-from citybook.errors import BuildError, InputError
+from citybook.common.errors import BuildError, InputError
+from citybook.common.markup import MIME_TYPE, OUTPUT_VARIABLE
+from citybook.common.resources import BOOK_VARIABLE, book_root
 from citybook.inputs.datasets import DATA_VARIABLE
-from citybook.markup import MIME_TYPE, OUTPUT_VARIABLE
 from citybook.parameters.declarations import write_values
 from citybook.parameters.kinds import FILE_KINDS
 from citybook.publish.bibliography import references_cell
 from citybook.publish.pages import Page, parameters_cell, read_notebook
-from citybook.resources import BOOK_VARIABLE, book_root
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # Papermill and nbclient log failures that are then raised, and reported, here.

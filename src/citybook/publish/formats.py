@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from citybook.errors import InputError, nearest
+from citybook.common.errors import InputError, nearest
 from citybook.publish.quarto import QUARTO_FORMATS, require_quarto
 
 FORMATS = ("html", "pdf", *QUARTO_FORMATS)

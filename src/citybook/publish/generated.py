@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from citybook.errors import BuildError, nearest
+from citybook.common.errors import BuildError, nearest
+from citybook.common.markup import escape, pipe_table
 from citybook.inputs.datasets import datasets
-from citybook.markup import escape, pipe_table
 from citybook.publish.bibliography import notebook_citations, reference_list
 from citybook.publish.blocks import Block, Card, Figure
 from citybook.publish.execute import Executed

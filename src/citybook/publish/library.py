@@ -8,8 +8,8 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
-from citybook.errors import BuildError
-from citybook.markup import escape, fenced
+from citybook.common.errors import BuildError
+from citybook.common.markup import escape, fenced
 
 
 def library_reference(packages: Iterable[str]) -> str:

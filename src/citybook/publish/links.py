@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from citybook.errors import BuildError, nearest
+from citybook.common.errors import BuildError, nearest
 from citybook.publish.blocks import Document
 
 NUMBERED = {"fig": "Figure", "tbl": "Table", "eq": "Equation"}

@@ -14,7 +14,7 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from citybook.errors import BuildError, InputError, listing
+from citybook.common.errors import BuildError, InputError, listing
 from citybook.inputs.sources import sha256
 
 MANIFEST = ".citybook.json"

@@ -10,11 +10,11 @@ import jupytext
 import yaml
 from nbformat import NotebookNode
 
-from citybook.errors import InputError, nearest
+from citybook.common.errors import InputError, nearest
+from citybook.common.resources import book_root
 from citybook.parameters.declarations import Parameter, read_declarations
 from citybook.parameters.files import read_mapping, require_mapping
 from citybook.parameters.validation import validate
-from citybook.resources import book_root
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from citybook.errors import BuildError
+from citybook.common.errors import BuildError
 
 ASSETS = Path(__file__).parent / "assets"
 MARKDOWN = "markdown-smart"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typst
 
-from citybook.errors import BuildError
+from citybook.common.errors import BuildError
 from citybook.publish.pandoc import ASSETS, FIXED_TIME, convert
 from citybook.publish.progress import console
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.publish.execute import Executed, Stop, execute
 from citybook.publish.pages import Page
 

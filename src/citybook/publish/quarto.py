@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from citybook.errors import BuildError, InputError
-from citybook.markup import escape
+from citybook.common.errors import BuildError, InputError
+from citybook.common.markup import escape
 from citybook.publish.pandoc import MARKDOWN, run_program
 
 QUARTO_FORMATS = ("docx", "epub")

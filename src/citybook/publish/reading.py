@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from nbformat import NotebookNode
 
-from citybook.errors import BuildError
-from citybook.markup import MIME_TYPE
+from citybook.common.errors import BuildError
+from citybook.common.markup import MIME_TYPE
 from citybook.publish.blocks import Block, Code, Equation, Figure, Heading, Prose, Table
 
 _PIECE = re.compile(

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from citybook.common.markup import unescape
 from citybook.inputs.datasets import datasets
-from citybook.markup import unescape
 from citybook.publish import quarto
 from citybook.publish.documents import report_document
 from citybook.publish.execute import Executed

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from citybook.markup import escape, fenced, one_line
+from citybook.common.markup import escape, fenced, one_line
 from citybook.publish.blocks import (
     Block,
     Card,

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from citybook.markup import fenced, one_line
+from citybook.common.markup import fenced, one_line
 from citybook.publish.blocks import (
     Block,
     Card,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError, listing
+from citybook.common.errors import InputError, listing
 
 Key = float | str
 _YES: frozenset[Key] = frozenset({1.0, "yes", "y", "true", "t"})

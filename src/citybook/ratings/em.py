@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.ratings.logistic import fit_logistic
 from citybook.ratings.newton import Point, covariance
 from citybook.ratings.selection_likelihood import ABSENCE, EFFECT, RATING, Rows, row_terms

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.ratings.em import aic_rests, em_rounds
 from citybook.ratings.logistic import chance_of, fit_logistic
 from citybook.ratings.newton import Point, covariance

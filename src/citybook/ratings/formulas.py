@@ -12,7 +12,7 @@ import pandas as pd
 import patsy
 import patsy.builtins
 
-from citybook.errors import InputError, listing
+from citybook.common.errors import InputError, listing
 from citybook.inputs.columns import require_columns
 from citybook.ratings.coding import code_ratings
 from citybook.ratings.curves import cyclic, harmonics

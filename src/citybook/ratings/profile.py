@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.ratings.newton import Point, covariance, maximise
 
 LARGEST_EFFECT = float(np.log(1000))

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from citybook.compiled import compiled
+from citybook.common.compiled import compiled
 
 FLUSH_ROWS = 32
 """Probabilities are multiplied, and a logarithm taken only this often, before they underflow."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from citybook.errors import InputError, listing
+from citybook.common.errors import InputError, listing
 from citybook.inputs.columns import assignments, matching, position
 from citybook.inputs.fields import Category, Field, Id, Number, Time
 from citybook.inputs.sources import Dialect, Source

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError, listing
+from citybook.common.errors import InputError, listing
 from citybook.ratings.formulas import Basis, Design, Formula, coefficient_table, complete_rows
 from citybook.ratings.logistic import fit_logistic, odds_of, separating_directions
 from citybook.ratings.newton import Point, covariance

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.ratings.logistic import chance_of
 
 PUBLISHED_UNRATED, PUBLISHED_NEGATIVE, PUBLISHED_RIDER_SD = 0.447, 0.1088, 1.47

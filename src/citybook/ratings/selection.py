@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.ratings.newton import Point, covariance
 from citybook.ratings.profile import (
     CRITICAL_DROP,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.ratings.formulas import Basis, Design, Formula, coefficient_table, complete_rows
 from citybook.ratings.logistic import fit_logistic, separating_directions
 from citybook.ratings.regression import (

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.ratings.logistic import BLOCK_ROWS, odds_of
 from citybook.ratings.newton import Point
 from citybook.ratings.profile import NO_JOINT_MAXIMUM

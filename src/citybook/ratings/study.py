@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.ratings.coding import is_denial
 from citybook.ratings.formulas import require_size
 from citybook.ratings.reading import Ratings

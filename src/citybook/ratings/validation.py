@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.inputs.columns import require_columns
 from citybook.ratings.regression import USUAL_NODES, RatingsFit, solve
 

@@ -13,7 +13,7 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
-from citybook.geography import LON_LAT, local_crs
+from citybook.common.geography import LON_LAT, local_crs
 from citybook.report import style
 from citybook.report.text import number
 

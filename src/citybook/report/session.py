@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 from IPython.display import display
 
-from citybook.errors import BuildError, CheckError
+from citybook.common.errors import BuildError, CheckError
+from citybook.common.markup import MIME_TYPE, OUTPUT_VARIABLE
 from citybook.inputs.sources import SHAPEFILE_PARTS, Dialect
-from citybook.markup import MIME_TYPE, OUTPUT_VARIABLE
 from citybook.parameters.declarations import declared_kinds
 from citybook.parameters.resolution import Resolved, resolve
 from citybook.parameters.validation import validate

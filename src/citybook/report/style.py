@@ -14,7 +14,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogFormatter, LogLocator, NullFormatter
 
-from citybook.markup import one_line
+from citybook.common.markup import one_line
 from citybook.report.text import number
 
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from citybook.markup import pipe_table
+from citybook.common.markup import pipe_table
 from citybook.report.text import MISSING, decimals_for, number, percent, to_markdown, to_plain
 
 _FORMULA = re.compile(r"(?![-+]?[\d.]+$)\s*[=+\-@]")

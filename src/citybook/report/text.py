@@ -11,7 +11,7 @@ import re
 import secrets
 from collections.abc import Iterable
 
-from citybook.markup import escape, one_line, unescape
+from citybook.common.markup import escape, one_line, unescape
 
 # Markup travels between two of these marks, which no file can contain.
 _MARK = f"\ufdd0{secrets.token_hex(4)}\ufdd1"

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from pyproj import CRS, Transformer
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 
 _WORLD_METRES = 40_075_016.685578488
 _TILE_PIXELS = 256

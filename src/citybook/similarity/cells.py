@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from citybook.errors import InputError
-from citybook.geography import LON_LAT
+from citybook.common.errors import InputError
+from citybook.common.geography import LON_LAT
 from citybook.inputs.geometry import require_overlap
 from citybook.similarity import quadkeys as grid
 from citybook.similarity.grid import OVERLAP, interpolate

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from citybook.arrays import Floats
+from citybook.common.arrays import Floats
 from citybook.similarity.posterior import Block, Parameters, Posterior
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from citybook.arrays import Floats, Integers
-from citybook.errors import InputError
+from citybook.common.arrays import Floats, Integers
+from citybook.common.errors import InputError
 from citybook.inputs.columns import require_columns
 from citybook.similarity.frames import numbers_in, require_whole, weights_for
 from citybook.similarity.posterior import Posterior

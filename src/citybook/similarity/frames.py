@@ -6,8 +6,8 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from citybook.arrays import Floats
-from citybook.errors import InputError, listing
+from citybook.common.arrays import Floats
+from citybook.common.errors import InputError, listing
 from citybook.inputs.columns import require_columns
 from citybook.inputs.numbers import CENSUS_CODES
 

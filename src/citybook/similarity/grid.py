@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from citybook.errors import InputError, listing
-from citybook.geography import LON_LAT
+from citybook.common.errors import InputError, listing
+from citybook.common.geography import LON_LAT
 from citybook.inputs.geometry import require_crs, to_lon_lat
 from citybook.similarity.frames import names_in, numbers_in
 from citybook.similarity.overlay import Overlay, overlay

@@ -12,8 +12,8 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from citybook.arrays import Floats, Integers
-from citybook.errors import InputError
+from citybook.common.arrays import Floats, Integers
+from citybook.common.errors import InputError
 from citybook.similarity import quadkeys as grid
 
 MAX_CELLS = 2_000_000

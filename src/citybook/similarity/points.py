@@ -6,9 +6,9 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from citybook.arrays import Floats, Integers
-from citybook.errors import InputError
-from citybook.geography import ELLIPSOID, LON_LAT
+from citybook.common.arrays import Floats, Integers
+from citybook.common.errors import InputError
+from citybook.common.geography import ELLIPSOID, LON_LAT
 from citybook.inputs.columns import require_columns
 from citybook.inputs.geometry import require_crs
 from citybook.similarity import quadkeys as grid

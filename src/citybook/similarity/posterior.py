@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from citybook.arrays import Floats, Integers
+from citybook.common.arrays import Floats, Integers
 
 # Small enough to stay in the processor's cache. Rows with gaps of their own need more room.
 _MIXED_ROWS, _ALIKE_ROWS = 2048, 8192

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from citybook.arrays import Floats
-from citybook.errors import InputError, listing
+from citybook.common.arrays import Floats
+from citybook.common.errors import InputError, listing
 from citybook.similarity import em
 from citybook.similarity.frames import (
     numbers_in,

@@ -13,9 +13,9 @@ import pyarrow as pa
 import shapely
 from numpy.typing import ArrayLike, NDArray
 
-from citybook.arrays import Floats, Integers
-from citybook.errors import InputError
-from citybook.geography import ELLIPSOID, LON_LAT
+from citybook.common.arrays import Floats, Integers
+from citybook.common.errors import InputError
+from citybook.common.geography import ELLIPSOID, LON_LAT
 
 MAX_ZOOM = 23
 MAX_LATITUDE = 85.0511287798066

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from citybook.arrays import Floats, Integers
+from citybook.common.arrays import Floats, Integers
 from citybook.similarity.ensemble import Twins
 from citybook.similarity.frames import for_each_row, require_whole
 

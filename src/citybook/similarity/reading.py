@@ -9,7 +9,7 @@ import geopandas as gpd
 import pandas as pd
 import shapely
 
-from citybook.errors import InputError, listing
+from citybook.common.errors import InputError, listing
 from citybook.inputs.columns import position
 from citybook.inputs.fields import Category, Field, Id, Number, Text
 from citybook.inputs.shapes import Layer, holds_shapes, read_layer

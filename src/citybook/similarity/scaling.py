@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from citybook.arrays import Floats
+from citybook.common.arrays import Floats
 from citybook.inputs.columns import require_columns
 from citybook.similarity.frames import (
     names_in,

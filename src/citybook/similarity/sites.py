@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError, listing, nearest
-from citybook.geography import distance_km
+from citybook.common.errors import InputError, listing, nearest
+from citybook.common.geography import distance_km
 from citybook.inputs.sources import Dialect, Source
 from citybook.similarity.cells import Cells
 from citybook.similarity.quadkeys import MAX_LATITUDE, quadkeys_at

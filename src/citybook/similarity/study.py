@@ -9,7 +9,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError, listing
+from citybook.common.errors import InputError, listing
 from citybook.inputs.columns import assignments, matching, position
 from citybook.inputs.geometry import require_overlap
 from citybook.similarity import quadkeys as grid

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.similarity.ensemble import score_twins
 from citybook.similarity.frames import numbers_in, require_whole, uninformative
 from citybook.similarity.ppca import PPCA, fit_ppca

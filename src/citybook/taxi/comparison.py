@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.taxi.fits import Fit, fit_pooled, fit_unpooled, require_level, require_weeks
 from citybook.taxi.learned import GROUPINGS, fit_learned
 from citybook.taxi.published import fit_published

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from citybook.arrays import Floats
+from citybook.common.arrays import Floats
 
 
 def convergence(draws: pd.DataFrame) -> pd.DataFrame:

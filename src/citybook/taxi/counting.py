@@ -13,7 +13,7 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from citybook.errors import InputError, listing
+from citybook.common.errors import InputError, listing
 from citybook.inputs.fields import Field, Id, Number, Time
 from citybook.inputs.periods import STRAY, observed_period
 from citybook.inputs.sources import Dialect, Source

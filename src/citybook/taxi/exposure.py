@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from citybook.arrays import Floats
+from citybook.common.arrays import Floats
 from citybook.inputs.periods import THIN_SHARE
 
 _MISSED_PICKUPS = 10

@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import gammaincinv
 
-from citybook.arrays import Floats
-from citybook.errors import InputError
-from citybook.negative_binomial import NegativeBinomial
+from citybook.common.arrays import Floats
+from citybook.common.distributions import NegativeBinomial
+from citybook.common.errors import InputError
 from citybook.taxi.convergence import convergence
 from citybook.taxi.weeks import DAYS, HOUR_OF_DAY, HOURS, Weeks, hour_name
 

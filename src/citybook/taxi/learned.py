@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from citybook.arrays import Floats
-from citybook.errors import InputError, nearest
+from citybook.common.arrays import Floats
+from citybook.common.errors import InputError, nearest
 from citybook.taxi.fits import Fit, draws_frame, require_draws, require_weeks, watched_cells
 from citybook.taxi.sampler import Chains, Factor
 from citybook.taxi.variation import estimate_variation

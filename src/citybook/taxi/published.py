@@ -12,8 +12,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
-from citybook.arrays import Floats
-from citybook.errors import InputError
+from citybook.common.arrays import Floats
+from citybook.common.errors import InputError
 from citybook.taxi.fits import Fit, draws_frame, require_draws, require_weeks, watched_cells
 from citybook.taxi.weeks import GROUP, HOURS, Weeks, hour_name
 

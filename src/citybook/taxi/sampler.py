@@ -19,7 +19,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy.special import digamma, gammaln, zeta
 
-from citybook.arrays import Floats
+from citybook.common.arrays import Floats
 
 LEVEL_SD = 3.0
 LEAST, GREATEST = 0.1, 1000.0

@@ -8,8 +8,8 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
-from citybook.arrays import Floats
-from citybook.errors import InputError
+from citybook.common.arrays import Floats
+from citybook.common.errors import InputError
 from citybook.taxi import published
 from citybook.taxi.fits import Fit, watched_cells
 from citybook.taxi.learned import GROUPINGS, factors

@@ -7,7 +7,7 @@ from typing import TypedDict
 import geopandas as gpd
 import pandas as pd
 
-from citybook.errors import InputError, listing
+from citybook.common.errors import InputError, listing
 from citybook.inputs.fields import Time
 from citybook.inputs.shapes import read_layer, read_places
 from citybook.inputs.sources import Dialect, Source, expand

@@ -4,9 +4,9 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from citybook.arrays import Floats
-from citybook.errors import InputError, nearest
-from citybook.negative_binomial import NegativeBinomial
+from citybook.common.arrays import Floats
+from citybook.common.distributions import NegativeBinomial
+from citybook.common.errors import InputError, nearest
 from citybook.taxi.fits import Fit
 from citybook.taxi.weeks import DAY_PART, DAY_PARTS, DAYS, HOURS, IS_WEEKEND, Weeks
 

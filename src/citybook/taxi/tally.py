@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.inputs.zones import ZoneIndex
 
 MOST_ZONES = 2_500

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln, softmax
 
-from citybook.arrays import Floats
+from citybook.common.arrays import Floats
 from citybook.taxi.fits import require_weeks
 from citybook.taxi.weeks import DAY_PART, DAY_PARTS, IS_WEEKEND, Weeks
 

@@ -13,11 +13,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
+from citybook.common.geography import LON_LAT, distance_km, local_crs, mean_position
 from citybook.flows.figures.words import Words, capital
 from citybook.flows.multilevel import MultilevelFit
 from citybook.flows.network import Flows
 from citybook.flows.summaries import place_totals
-from citybook.geography import LON_LAT, distance_km, local_crs, mean_position
 from citybook.report import style
 from citybook.report.maps import Map, colour_bar
 from citybook.report.text import join, number

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.inputs.fields import Field
 from citybook.inputs.periods import Period, observed_period
 from citybook.inputs.tables import Table

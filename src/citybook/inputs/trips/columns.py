@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from citybook.errors import InputError, listing
+from citybook.common.errors import InputError, listing
 from citybook.inputs.fields import Field, Id, Number, Text, Time
 from citybook.inputs.tables import Table
 from citybook.inputs.trips.ends import SIDES

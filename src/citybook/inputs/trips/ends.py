@@ -10,8 +10,8 @@ import shapely
 from numpy.typing import NDArray
 from pyproj import Transformer
 
-from citybook.errors import InputError, listing
-from citybook.geography import LON_LAT, distance_km, local_crs
+from citybook.common.errors import InputError, listing
+from citybook.common.geography import LON_LAT, distance_km, local_crs
 from citybook.inputs.geometry import require_overlap
 from citybook.inputs.zones import ZoneIndex
 

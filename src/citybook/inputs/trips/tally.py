@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from citybook.errors import InputError
+from citybook.common.errors import InputError
 from citybook.inputs.fields import Field
 from citybook.inputs.periods import STRAY
 from citybook.inputs.tables import Table

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import to_hex
 
-from citybook.arrays import Floats
+from citybook.common.arrays import Floats
 from citybook.report import style
 from citybook.similarity.cells import Cells
 from citybook.similarity.figures import layout

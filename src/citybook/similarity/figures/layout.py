@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
 
-from citybook.arrays import Floats
+from citybook.common.arrays import Floats
 from citybook.report import style
 from citybook.similarity import quadkeys as grid
 from citybook.similarity.cells import Cells

@@ -11,7 +11,7 @@ from matplotlib.colors import Normalize, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from citybook.geography import LON_LAT
+from citybook.common.geography import LON_LAT
 from citybook.report import style
 from citybook.report.maps import Map, colour_bar
 from citybook.report.text import number

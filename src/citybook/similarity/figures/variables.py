@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from citybook.arrays import Floats
+from citybook.common.arrays import Floats
 from citybook.report import style
 from citybook.report.maps import colour_bar
 from citybook.report.style import as_percent, short_number

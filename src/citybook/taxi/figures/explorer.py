@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from citybook.arrays import Floats
+from citybook.common.arrays import Floats
 from citybook.report.style import BLUE, INK, PALE, RED, SKY
 from citybook.taxi.figures.axes import PICKUPS
 from citybook.taxi.figures.results import MOST_BARS, listed_zones, outlines, zone_title

@@ -12,8 +12,8 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from citybook.arrays import Floats
-from citybook.geography import local_crs
+from citybook.common.arrays import Floats
+from citybook.common.geography import local_crs
 from citybook.report.maps import Map, colour_bar
 from citybook.report.style import BLUE, INK, RED, SKY, label, new_figure
 from citybook.taxi.figures.axes import PICKUPS, week_axis

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betainc, betaln, xlogy
 
-from citybook.arrays import Floats
+from citybook.common.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ BOOK_FILES = ("_config.yml", "_toc.yml", "chapters", "data", "editions")
 
 def shipped_book() -> Path:
     """The book inside the wheel, or at the top of the checkout in an editable install."""
-    package = Path(__file__).resolve().parent
+    package = Path(__file__).resolve().parents[1]
     return package / "book" if (package / "book").is_dir() else package.parents[1]
 
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from citybook.resources import cache_folder
+from citybook.common.resources import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
