@@ -63,6 +63,7 @@ class Dataset:
     chapter: str
     title: str
     description: str
+    question: str | None = None
     files: list[DataFile] = field(default_factory=list)
     sources: dict[str, str | list[str]] = field(default_factory=dict)
     converter: str | None = None
