@@ -1,7 +1,7 @@
 import pytest
 
 from citybook import InputError
-from citybook.parameters.declarations import read_declarations, write_values
+from citybook.parameters.declarations import declared_kinds, read_declarations, write_values
 from citybook.parameters.kinds import Kind
 from citybook.parameters.resolution import resolve
 from citybook.publish.pages import chapter_from_file, find_chapter, read_book
@@ -128,3 +128,13 @@ def test_a_users_data_inherits_nothing_from_the_default(book):
     own = resolved(data="data/squares/squares.csv")
     assert own.values["side"] is None and own.dataset is None
     assert own.stated["data"] == "squares.csv"
+
+
+@pytest.mark.parametrize(
+    "line", ['a: "number[-1, 0.5]" = 0  # A share.', 'a: "number" = 0  # A share. From -1 to 0.5.']
+)
+def test_limits_stand_in_the_annotation_or_close_the_comment(line):
+    written = write_values(line, {"a": 0.25})
+    declared = read_declarations(written)["a"]
+    assert declared.kind == declared_kinds(written)["a"] == Kind("number", ("-1", "0.5"))
+    assert (declared.default, declared.meaning) == (0.25, "A share.")
