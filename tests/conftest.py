@@ -67,10 +67,10 @@ def run_chapter(tmp_path_factory):
 
     from citybook.publish.run import run
 
-    def run_it(chapter, **parameters):
+    def run_it(chapter, *, full=False, **parameters):
         folder = tmp_path_factory.mktemp(chapter)
         given = {name: str(v) if isinstance(v, Path) else v for name, v in parameters.items()}
-        run(chapter, given, folder, formats=["html"])
+        run(chapter, given, folder, formats=["html"], full=full)
         page = (folder / "report.html").read_text(encoding="utf-8")
         prose = re.sub(r"<(script|style|details)\b.*?</\1>", "", page, flags=re.DOTALL)
         return SimpleNamespace(

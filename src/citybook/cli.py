@@ -59,18 +59,22 @@ def build(parameter_file: Path | None, formats: list[str], output: Path) -> None
 )
 @_parameter_file
 @_formats
+@click.option("--full", is_flag=True, help="Give the whole chapter, teaching included.")
 @_output
 def run(
     chapter: str,
     parameters: list[tuple[str, str]],
     parameter_file: Path | None,
     formats: list[str],
+    full: bool,
     output: Path,
 ) -> None:
     """Run one chapter and write a report that stands alone."""
     from citybook.publish.run import run
 
-    run(chapter, dict(parameters), output, formats=formats, parameter_file=parameter_file)
+    run(
+        chapter, dict(parameters), output, formats=formats, parameter_file=parameter_file, full=full
+    )
     for name in formats:
         click.echo(output / f"report.{name}")
 

@@ -111,7 +111,7 @@ def test_bad_data_exits_2_and_a_failed_check_exits_1_naming_its_cell(book):
 )
 def test_what_cannot_be_printed_fails_the_run(book, mistake, message):
     book.edit("chapters/areas.md", "## The data", f"{mistake}\n\n## The data")
-    assert message in book.cli("run", "areas", "--to", "pdf", "-o", "out", status=1)
+    assert message in book.cli("run", "areas", "--full", "--to", "pdf", "-o", "out", status=1)
 
 
 @pytest.mark.slow

@@ -1,8 +1,9 @@
-"""Positions on the Earth: centres, distances and local projections."""
+"""Positions and shapes on the Earth: centres, distances and local projections."""
 
 from typing import Any
 
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike, NDArray
 from pyproj import CRS, Geod
 
@@ -33,3 +34,15 @@ def distance_km(
         np.array(end, float) for end in np.broadcast_arrays(from_lon, from_lat, to_lon, to_lat)
     ]
     return np.asarray(ELLIPSOID.inv(*ends)[2]) / 1000
+
+
+def polygons_only(shapes: ArrayLike) -> NDArray[np.object_]:
+    """The shapes, with each collection cut to the union of its polygons, which may be empty."""
+    cut = np.array(shapes, dtype=object)
+    for index in np.flatnonzero(
+        shapely.get_type_id(cut) == shapely.GeometryType.GEOMETRYCOLLECTION
+    ):
+        parts = polygons_only(shapely.get_parts(cut[index]))
+        areas = parts[shapely.get_dimensions(parts) == 2]
+        cut[index] = shapely.union_all(areas) if shapely.area(areas).any() else shapely.Polygon()
+    return cut

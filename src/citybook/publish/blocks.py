@@ -3,10 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
+PANELS = {
+    "findings": "Findings",
+    "trust": "How far to trust this",
+    "omissions": "What was left out or assumed",
+}
+
 
 @dataclass(frozen=True)
 class Prose:
-    """Markdown. `role` is "findings", "solution" or "reference" for text that is set apart."""
+    """Markdown. Its `role`, if any, is a key of `PANELS`, "data", "solution" or "reference"."""
 
     markdown: str
     role: str | None = None
@@ -42,6 +48,7 @@ class Figure:
     alt: str
     svg: str
     interactive: dict[str, Any] | None
+    main: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,7 @@ class Table:
     label: str
     caption: str
     table: str
+    main: bool = False
 
 
 @dataclass(frozen=True)

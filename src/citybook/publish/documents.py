@@ -1,18 +1,19 @@
 """Arrange a page's blocks as a chapter, a case study, a single report or plain text."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from citybook.common.errors import BuildError
 from citybook.common.markup import escape
-from citybook.publish.bibliography import cited, reference_list
-from citybook.publish.blocks import Block, Document, Heading, Prose
+from citybook.inputs.datasets import datasets
+from citybook.publish.blocks import Block, Code, Document, Figure, Heading, Prose, Table
 from citybook.publish.execute import Executed
 from citybook.publish.generated import generate
 from citybook.publish.pages import Book, Page
-from citybook.publish.reading import cell_blocks, markdown_blocks, output_blocks
+from citybook.publish.reading import cell_blocks, markdown_blocks, shown
 
 _GENERATED = re.compile(r"^<!-- generate: (.+) -->$", re.MULTILINE)
+_ANSWER = ("findings", Figure, Table, "trust", "omissions")
 
 
 def book_documents(book: Book, runs: Mapping[str, Executed]) -> list[Document]:
@@ -32,10 +33,14 @@ def book_documents(book: Book, runs: Mapping[str, Executed]) -> list[Document]:
 
 
 def report_document(run: Executed) -> Document:
-    """One chapter on its own, with its findings first."""
+    """One run on its own: the answer and its evidence, or with `full` the whole chapter."""
     title, blocks = _titled(run.page, _notebook_blocks(run))
-    findings_first = sorted(blocks, key=lambda block: getattr(block, "role", "") != "findings")
-    return Document(run.page.name, title, findings_first)
+    if run.page.full:
+        blocks.sort(key=lambda block: getattr(block, "role", "") not in ("findings", "trust"))
+        return Document(run.page.name, title, blocks)
+    if computed := [] if run.page.title else shown(run.notebook, "title"):
+        title = computed[-1]["title"]
+    return Document(run.page.name, title, _answer_first(blocks))
 
 
 def _notebook_blocks(run: Executed) -> list[Block]:
@@ -48,23 +53,27 @@ def _titled(page: Page, blocks: list[Block]) -> tuple[str, list[Block]]:
     return escape(page.title) if page.title else blocks[0].markdown, blocks[1:]
 
 
+def _answer_first(blocks: list[Block]) -> list[Block]:
+    """What a manager needs, then the evidence under those headings that have any."""
+
+    def place(block: Block) -> int:
+        part = type(block) if getattr(block, "main", False) else getattr(block, "role", None)
+        return _ANSWER.index(part) if part in _ANSWER else len(_ANSWER)
+
+    shown_blocks = [block for block in blocks if not (isinstance(block, Code) and block.is_cell)]
+    return _without_empty_sections(sorted(shown_blocks, key=place))
+
+
 def _case_study(run: Executed) -> tuple[str, list[Block]]:
-    """The headings and results alone, since the chapter has taught the method."""
-    blocks: list[Block] = []
-    for cell in run.notebook.cells:
-        if cell.cell_type == "markdown":
-            blocks += [b for b in markdown_blocks(cell.source) if isinstance(b, Heading)]
-        blocks += output_blocks(cell)
-    title, blocks = _titled(run.page, blocks)
-    chapter = f"[an earlier chapter]({run.page.chapter}.md)"
-    opening = Prose(
-        f"This is the notebook of {chapter}, run again with other parameters. That chapter "
-        "explains each step; this one gives the results."
-    )
-    blocks = _without_empty_sections([opening, *blocks])
-    if keys := cited("\n".join(_texts(blocks))):
-        blocks += markdown_blocks(f"## References\n\n{reference_list(keys)}")
-    return title if run.page.title else f"{title}: a case study", blocks
+    """A report inside the book, which opens with its own question and data."""
+    title, blocks = _titled(run.page, _notebook_blocks(run))
+    dataset = datasets(run.page.chapter).get(str(run.page.values.get("data")))
+    question = getattr(dataset, "question", None)
+    opening: list[Block] = [Prose(f"**{escape(question)}**")] if question else []
+    opening += [block for block in blocks if getattr(block, "role", "") == "data"]
+    rest = [block for block in blocks if block not in opening]
+    opening.append(Prose(f"The method is that of [an earlier chapter]({run.page.chapter}.md)."))
+    return title if run.page.title else f"{title}: a case study", opening + _answer_first(rest)
 
 
 def _without_empty_sections(blocks: list[Block]) -> list[Block]:
@@ -75,10 +84,6 @@ def _without_empty_sections(blocks: list[Block]) -> list[Block]:
         if not (both_headings and following.level <= block.level):  # type: ignore[union-attr]
             kept.append(block)
     return kept[::-1]
-
-
-def _texts(blocks: Iterable[Block]) -> list[str]:
-    return [getattr(block, key, "") for block in blocks for key in ("markdown", "caption", "table")]
 
 
 def _text_blocks(page: Page, book: Book, runs: Mapping[str, Executed]) -> list[Block]:

@@ -25,18 +25,25 @@ from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
 from citybook.common.errors import BuildError, InputError
-from citybook.common.markup import MIME_TYPE, OUTPUT_VARIABLE
+from citybook.common.markup import OUTPUT_VARIABLE
 from citybook.common.resources import BOOK_VARIABLE, book_root
 from citybook.inputs.datasets import DATA_VARIABLE
 from citybook.parameters.declarations import write_values
 from citybook.parameters.kinds import FILE_KINDS
 from citybook.publish.bibliography import references_cell
 from citybook.publish.pages import Page, parameters_cell, read_notebook
+from citybook.publish.reading import headings_only, shown
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # Papermill and nbclient log failures that are then raised, and reported, here.
 logging.getLogger("papermill").setLevel(logging.CRITICAL)
 
+_REPORT_TAGS = {"report", "report-only"}
+_LEFT_OUT = {
+    "chapter": {"report-only"},
+    "full": {"report-only", "book-only"},
+    "report": {"teaching", "book-only"},
+}
 _LONGEST_SOCKET_FOLDER = 90
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -49,6 +56,7 @@ class Executed:
     notebook: NotebookNode
     results: dict[str, Any]
     warnings: list[str]
+    headlines: list[dict[str, Any]]  # each has the `name` of a value, its `label` and `percent`
 
 
 class _OwnKernel(AsyncKernelManager):
@@ -98,19 +106,16 @@ def execute(
     folder.mkdir(parents=True, exist_ok=True)
     done = _run(page, notebook, folder, stop or Stop(), on_cell)
     warnings = _normalise(done, notebook)
-    outputs = [output for cell in done.cells for output in cell.get("outputs", [])]
-    contents = [output.get("data", {}).get(MIME_TYPE, {}) for output in outputs]
-    found = [content["results"] for content in contents if content.get("kind") == "results"]
-    if not found:
+    if not (found := shown(done, "results")):
         raise BuildError(f"{page.name} ended without reaching report.show_checks().")
     keys = ("parameters", "inputs", "versions", "values", "excluded", "checks")
-    results = {key: (found[-1] | {"versions": versions()})[key] for key in keys}
+    results = {key: (found[-1]["results"] | {"versions": versions()})[key] for key in keys}
     if references := references_cell(done):
         done.cells.append(references)
     nbformat.write(done, folder / "notebook.ipynb")
     text = json.dumps(results, indent=2, ensure_ascii=False, allow_nan=False)
     (folder / "results.json").write_text(text + "\n", encoding="utf-8")
-    return Executed(page, done, results, warnings)
+    return Executed(page, done, results, warnings, found[-1]["headlines"])
 
 
 def versions() -> dict[str, str]:
@@ -123,11 +128,13 @@ def versions() -> dict[str, str]:
 def _prepared(page: Page, for_book: bool) -> NotebookNode:
     """The notebook with this run's values in its own parameters cell, where a rerun keeps them."""
     notebook = copy.deepcopy(read_notebook(page.path))
-    notebook.cells = [
-        cell
-        for cell in notebook.cells
-        if for_book or "book-only" not in cell.metadata.get("tags", [])
-    ]
+    is_chapter = for_book and not page.is_rerun
+    view = "chapter" if is_chapter else "full" if page.full else "report"
+    notebook.cells = [cell for cell in notebook.cells if _is_in(view, cell)]
+    for cell in notebook.cells if view == "report" else []:
+        if cell.cell_type == "markdown" and not _REPORT_TAGS & set(cell.metadata.get("tags", [])):
+            cell.source = headings_only(cell.source)
+    notebook.cells = [cell for cell in notebook.cells if cell.source]
     if cell := parameters_cell(notebook):
         values = _relative_to_book(page) if for_book else page.values
         cell.source = write_values(cell.source, values)
@@ -140,6 +147,10 @@ def _prepared(page: Page, for_book: bool) -> NotebookNode:
     notebook.metadata.kernelspec.display_name = "Python 3"
     notebook.nbformat_minor = 5
     return notebook
+
+
+def _is_in(view: str, cell: NotebookNode) -> bool:
+    return not _LEFT_OUT[view] & set(cell.metadata.get("tags", []))
 
 
 def _relative_to_book(page: Page) -> dict[str, Any]:

@@ -64,6 +64,8 @@ class Links:
                     return match["text"]  # a single report has no other pages to lead to
                 raise BuildError(f'{document.name} links to "{page}.md", which is not a page.')
             if label and label not in self._labels[page]:
+                if len(self._labels) == 1 and label.startswith(("eq-", "sec-")):
+                    return match["text"]  # it is in the teaching, which a report leaves out
                 if not document.parent or label not in self._labels.get(document.parent, []):
                     advice = nearest(label, self._labels[page])
                     raise BuildError(f'{document.name} has a broken reference, "{label}". {advice}')

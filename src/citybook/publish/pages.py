@@ -25,6 +25,7 @@ class Page:
     path: Path
     values: dict[str, Any] = field(default_factory=dict)
     title: str | None = None
+    full: bool = False  # as a report, it keeps the teaching
 
     @property
     def chapter(self) -> str:

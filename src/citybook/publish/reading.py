@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from nbformat import NotebookNode
 
 from citybook.common.errors import BuildError
 from citybook.common.markup import MIME_TYPE
-from citybook.publish.blocks import Block, Code, Equation, Figure, Heading, Prose, Table
+from citybook.publish.blocks import PANELS, Block, Code, Equation, Figure, Heading, Prose, Table
 
 _PIECE = re.compile(
     r"""
@@ -66,12 +67,24 @@ def output_blocks(cell: NotebookNode) -> Iterator[Block]:
             yield Code(output.get("text", data.get("text/plain", "")).rstrip(), "text")
         elif content["kind"] == "text":
             yield from markdown_blocks(content["markdown"])
-        elif content["kind"] == "findings" and content["markdown"]:
-            yield Prose(content["markdown"], "findings")
+        elif content["kind"] in (*PANELS, "data") and content["markdown"]:
+            yield Prose(content["markdown"], content["kind"])
         elif content["kind"] == "figure":
             yield Figure(**{key: value for key, value in content.items() if key != "kind"})
         elif content["kind"] == "table":
-            yield Table(content["label"], content["caption"], content["table"])
+            yield Table(content["label"], content["caption"], content["table"], content["main"])
+
+
+def shown(notebook: NotebookNode, kind: str) -> list[dict[str, Any]]:
+    """What the calls of one kind on `report` sent to the publisher."""
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
+    contents = (output.get("data", {}).get(MIME_TYPE, {}) for output in outputs)
+    return [content for content in contents if content.get("kind") == kind]
+
+
+def headings_only(markdown: str) -> str:
+    """The text's headings, with their labels."""
+    return "\n\n".join(piece[0] for piece in _PIECE.finditer(markdown) if piece["level"])
 
 
 def _prose(markdown: str) -> Iterator[Prose]:

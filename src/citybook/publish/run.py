@@ -1,6 +1,7 @@
 """`citybook run`: one chapter, as a report that stands alone."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,14 @@ def run(
     *,
     formats: Sequence[str] = ("html", "pdf"),
     parameter_file: Path | None = None,
+    full: bool = False,
 ) -> None:
-    """Run a chapter into `output`. `parameters` override those of the file."""
+    """Run a chapter into `output`. `parameters` override those of the file.
+
+    With `full`, the report is the whole chapter, teaching included.
+    """
     page = chapter_from_file(chapter, parameter_file) if parameter_file else find_chapter(chapter)
-    page, formats = page.given(parameters, Path.cwd()), checked_formats(formats)
+    page, formats = replace(page.given(parameters, Path.cwd()), full=full), checked_formats(formats)
     names = [*(f"report.{name}" for name in formats), "notebook.ipynb", "results.json"]
     with replacing(output, names) as (fresh, scratch):
         # Imported late, so that a mistake in the parameters is reported at once.

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from citybook.common.markup import escape, fenced, one_line
 from citybook.publish.blocks import (
+    PANELS,
     Block,
     Card,
     Code,
@@ -53,6 +54,8 @@ class _QuartoWriter:
                 return f"{'#' * (level - self._is_report)} {markdown}{braces}"
             case Prose(markdown, "findings"):
                 return f"::: {{.findings}}\n**Findings**\n\n{self._text(markdown)}\n:::"
+            case Prose(markdown, role) if role in PANELS:
+                return f"::: {{.lead-in}}\n**{PANELS[role]}**\n:::\n\n{self._text(markdown)}"
             case Prose(markdown, "solution"):
                 return f"::: {{.answer}}\n**Solution.** {self._text(markdown)}\n:::"
             case Prose(markdown, "reference", label):

@@ -13,6 +13,7 @@ import yaml
 
 from citybook.common.markup import fenced, one_line
 from citybook.publish.blocks import (
+    PANELS,
     Block,
     Card,
     Code,
@@ -124,6 +125,8 @@ class _MystWriter:
             case Prose(markdown, "findings"):
                 options = {"class": "findings"}
                 return _directive("admonition", "Findings", options, self._text(markdown))
+            case Prose(markdown, role) if role in PANELS:
+                return f"**{PANELS[role]}**\n\n{self._text(markdown)}"
             case Prose(markdown, "solution"):
                 summary = '<details class="solution"><summary>Solution</summary>'
                 return f"{summary}\n\n{self._text(markdown)}\n\n</details>"

@@ -3,6 +3,9 @@
 from citybook.report.session import Report, begin
 from citybook.report.tables import Column
 from citybook.report.text import (
+    Noun,
+    about,
+    capital,
     cite,
     code,
     date,
@@ -19,8 +22,11 @@ from citybook.report.text import (
 
 __all__ = [
     "Column",
+    "Noun",
     "Report",
+    "about",
     "begin",
+    "capital",
     "cite",
     "code",
     "date",

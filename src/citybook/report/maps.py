@@ -5,6 +5,7 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -12,6 +13,7 @@ from matplotlib.collections import Collection, LineCollection, PathCollection
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
+from pyproj import Transformer
 
 from citybook.common.geography import LON_LAT, local_crs
 from citybook.report import style
@@ -19,6 +21,7 @@ from citybook.report.text import number
 
 _PIXELS_ACROSS = 1200
 _MOST_VECTOR_POINTS = 6_000
+_FEWEST_IN_TOWN, _MOST_TO_CLUSTER = 3, 5_000
 _BACKING = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.8}
 
 
@@ -180,6 +183,32 @@ class Map:
             zorder=6.5,
             in_layout=False,
         )
+
+
+def towns(places: gpd.GeoSeries, *, most: int = 6) -> list[pd.Index]:
+    """The places' labels in groups that each deserve a map of their own, the largest first.
+
+    Groups are parted where the gap is over 3 km, and over eight times the usual gap between
+    neighbours. Stray places join their nearest group, so that every place is on some map.
+    """
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial import KDTree
+
+    located = places[~(places.isna() | places.is_empty)].to_crs(LON_LAT)
+    lon, lat = shapely.get_coordinates(shapely.point_on_surface(located.to_numpy())).T
+    if not _FEWEST_IN_TOWN < len(located) <= _MOST_TO_CLUSTER:
+        return [located.index]
+    to_metres = Transformer.from_crs(LON_LAT, local_crs(lon, lat), always_xy=True)
+    points = np.column_stack(to_metres.transform(lon, lat))
+    tree = linkage(points, "single")
+    town = fcluster(tree, max(3000, 8 * np.median(tree[:, 2])), "distance")
+    sizes = pd.Series(town).value_counts()
+    kept = sizes.index[sizes >= _FEWEST_IN_TOWN][:most]
+    if len(kept) < 2:
+        return [located.index]
+    settled = np.isin(town, kept)
+    town = town[settled][KDTree(points[settled]).query(points)[1]]
+    return [located.index[town == one] for one in kept]
 
 
 def colour_bar(colours: ScalarMappable, axes: Any, title: str, **options: Any) -> None:

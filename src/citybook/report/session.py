@@ -5,7 +5,8 @@ import base64
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import asdict, fields
 from pathlib import Path
 from types import SimpleNamespace
@@ -23,19 +24,23 @@ from citybook.parameters.resolution import Resolved, resolve
 from citybook.parameters.validation import validate
 from citybook.report.published import PUBLISHED_COLUMNS, compare
 from citybook.report.tables import Column, markdown_table, with_index, write_csv, write_layer
-from citybook.report.text import code, join, number, see, to_markdown, to_plain
+from citybook.report.text import code, join, number, to_markdown, to_plain
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FINDINGS = "findings"
+_FINDINGS, _TRUST = "findings", "trust"
+_NOTEBOOK_SETTINGS = ExitStack()  # never closed: the kernel is the chapter's own
 
 
 def begin(chapter: str, namespace: Mapping[str, Any]) -> "Report":
     """Validate the parameters in a notebook's `globals()`, and resolve its named data sets."""
+    from citybook.report.style import book_style
+
     kinds = declared_kinds("\n".join(namespace["In"]))  # IPython's history of the cells run
     given = {name: namespace[name] for name in (*kinds, *_injected_names(namespace))}
     values = validate(given, kinds, chapter=chapter, folder=Path.cwd())
+    _NOTEBOOK_SETTINGS.enter_context(book_style())
     return Report(resolve(values, kinds, chapter=chapter))
 
 
@@ -47,7 +52,9 @@ class Report:
         self.dataset = resolved.dataset
         self.dialect = Dialect(**{f.name: resolved.values.get(f.name) for f in fields(Dialect)})
         self._inputs = resolved.inputs
-        self._findings: list[str] = []
+        self._points: dict[str, list[str]] = {_FINDINGS: [], _TRUST: []}
+        self._assumed: list[str] = []
+        self._headlines: dict[str, dict[str, Any]] = {}
         self._checks: dict[str, dict[str, Any]] = {}
         self._excluded: dict[str, int] = {}
         self._adjusted: dict[str, int] = {}
@@ -64,23 +71,37 @@ class Report:
         """The heading of a subsection that only some data call for."""
         _show("text", f"### {to_markdown(text)}")
 
+    def title(self, text: str) -> None:
+        """The title of a report: the user's question, in their words. A chapter keeps its own."""
+        _show("title", "", title=to_markdown(text))
+
     def findings(self) -> None:
-        """Keep this place, at the top of the chapter, for what `finding` adds later."""
-        self._findings.clear()
-        _show(_FINDINGS, "", display_id=_FINDINGS)
+        """Keep this place, at the top of the chapter, for what `finding` and `trust` add later."""
+        for kind, points in self._points.items():
+            points.clear()
+            _show(kind, "", display_id=kind)
 
     def finding(self, *sentences: str) -> None:
         """Add a point to the findings. It must make sense to someone who reads nothing else."""
-        self._findings.append(f"- {to_markdown(' '.join(filter(None, sentences)))}")
-        _show(_FINDINGS, "\n".join(self._findings), display_id=_FINDINGS, update=True)
+        self._point(_FINDINGS, sentences)
+
+    def trust(self, *sentences: str) -> None:
+        """Add a point on how far to trust the findings, beside the simple rule."""
+        self._point(_TRUST, sentences)
+
+    def assume(self, *sentences: str) -> None:
+        """State something that was assumed, beside what was left out."""
+        self._assumed += _bullet(sentences)
+
+    def _point(self, kind: str, sentences: Iterable[str]) -> None:
+        self._points[kind] += _bullet(sentences)
+        _show(kind, "\n".join(self._points[kind]), display_id=kind, update=True)
 
     def describe_data(self) -> None:
         """Say where the data come from."""
-        if self.dataset:
-            self.say(self.dataset.description)
-        else:
-            names = (f.name for f in self._inputs if not f.name.endswith(SHAPEFILE_PARTS))
-            self.say(f"The data come from {join(map(code, names))}.")
+        names = (f.name for f in self._inputs if not f.name.endswith(SHAPEFILE_PARTS))
+        origin = f"The data come from {join(map(code, names))}."
+        _show("data", to_markdown(self.dataset.description if self.dataset else origin))
 
     def figure(
         self,
@@ -90,8 +111,12 @@ class Report:
         *,
         alt: str,
         interactive: Mapping[str, Any] | None = None,
+        main: bool = False,
     ) -> None:
-        """A numbered figure, labelled `fig-NAME`. On the web a Vega-Lite spec may replace it."""
+        """A numbered figure, labelled `fig-NAME`. On the web `interactive` replaces it.
+
+        A report shows its `main` figure under the findings.
+        """
         from citybook.report.style import render
 
         svg, png = render(figure)
@@ -102,6 +127,7 @@ class Report:
             "alt": to_plain(alt),
             "svg": svg,
             "interactive": _plain(interactive),
+            "main": main,
         }
         bundle = {"image/png": base64.b64encode(png).decode(), "text/plain": to_plain(alt)}
         display(bundle | {MIME_TYPE: content}, raw=True)
@@ -115,17 +141,19 @@ class Report:
         columns: Mapping[str, Column | str],
         *,
         rows: int = 20,
+        main: bool = False,
     ) -> None:
         """A numbered table, labelled `tbl-NAME`, of the first rows of the chosen columns.
 
         `columns` maps each to its heading or `Column`. The whole frame goes to `tables/NAME.csv`.
+        A report shows its `main` table under the findings.
         """
         self.export(name, frame)
         if len(frame) > rows:
             caption += f" The first {rows} of {number(len(frame))} rows are shown."
         table, text = markdown_table(with_index(frame.head(rows)), columns), to_markdown(caption)
         shown = f'<a id="tbl-{name}"></a>**Table.** {text}\n\n{table}'
-        _show("table", shown, label=f"tbl-{name}", caption=text, table=table)
+        _show("table", shown, label=f"tbl-{name}", caption=text, table=table, main=main)
 
     def export(self, name: str, frame: pd.DataFrame) -> None:
         """Write `tables/NAME.csv` without showing it."""
@@ -138,8 +166,15 @@ class Report:
             write_layer(frame, self._folder / "maps" / f"{_checked(name)}.gpkg")
 
     def record(self, **values: Any) -> None:
-        """Headline figures for `results.json`, at full precision."""
+        """Figures for `results.json`, at full precision."""
         self._values |= _plain(values)
+
+    def headline(
+        self, name: str, value: float | None, label: str, *, percent: bool = False
+    ) -> None:
+        """Record a figure that a batch's index compares. Put its unit in the `label`."""
+        self.record(**{name: value})
+        self._headlines[name] = {"name": name, "label": to_plain(label), "percent": percent}
 
     def exclude(self, rows: Mapping[str, int]) -> None:
         """Count rows that were left out, by reason."""
@@ -166,28 +201,29 @@ class Report:
         """
         checks = pd.DataFrame(self._checks.values(), columns=["name", "kind", "outcome", "detail"])
         checks = checks.sort_values("kind", ascending=False, kind="stable")
-        self.say(
-            f"{see('tbl-checks', start=True)} lists the checks. A check of the method must pass,",
-            "or the run stops. A diagnostic looks for trouble in the data, and is flagged if it",
-            "finds some and clear if not.",
+        caption = (
+            "A check of the method must pass, or the run stops. A diagnostic looks for trouble in"
+            " the data, and is flagged if it finds some and clear if not."
         )
-        caption = "Checks of the method, then diagnostics of the data."
         headings = {"name": "Check", "outcome": "Outcome", "detail": "Evidence"}
         self.table("checks", checks, caption, headings, rows=100)
-        counted = [("Left out", *item) for item in self._excluded.items()]
-        counted += [("Adjusted", *item) for item in self._adjusted.items()]
-        if counted:
-            frame = pd.DataFrame(counted, columns=["action", "reason", "count"])
-            caption = "What was left out of the input, and what was repaired or assumed."
-            headings = {"action": "Action", "reason": "Reason", "count": "Count"}
-            self.table("exclusions", frame, caption, headings, rows=100)
-        else:
-            self.say("Nothing in the input was left out, repaired or assumed.")
+        self._show_omissions()
         published = compare(self.dataset.published if self.dataset else [], self._values)
         if len(published):
             caption = "Figures as they were published, beside the same figures from this run."
             self.table("published", published, caption, PUBLISHED_COLUMNS, rows=100)
-        _show("results", "", results=self._results())
+        _show("results", "", results=self._results(), headlines=[*self._headlines.values()])
+
+    def _show_omissions(self) -> None:
+        counted = {"Left out": self._excluded, "Adjusted": self._adjusted}
+        rows = [(action, *item) for action, found in counted.items() for item in found.items()]
+        if rows:
+            self.export("exclusions", pd.DataFrame(rows, columns=["action", "reason", "count"]))
+        points = [] if self._excluded else ["- Nothing in the input was left out."]
+        for action, found in counted.items():
+            listed = "; ".join(f"{reason} ({number(count)})" for reason, count in found.items())
+            points += _bullet([f"{action}: {listed}."] if found else [])
+        _show("omissions", "\n".join(points + self._assumed))
 
     def _results(self) -> dict[str, Any]:
         adjustments = [
@@ -215,6 +251,11 @@ def _show(
         MIME_TYPE: {"kind": kind, "markdown": markdown} | content,
     }
     display(bundle, raw=True, display_id=display_id, update=update)
+
+
+def _bullet(sentences: Iterable[str]) -> list[str]:
+    text = " ".join(filter(None, sentences))
+    return [f"- {to_markdown(text)}"] if text else []
 
 
 def _entry(name: str, kind: str, outcome: str, detail: str) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import logging
 import textwrap
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import matplotlib
@@ -66,13 +66,18 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+def book_style() -> AbstractContextManager[None]:
+    """The style, for the length of a `with` block. A running chapter is inside one throughout."""
+    return matplotlib.rc_context(_STYLE)
+
+
 def new_figure(
     rows: int = 1, columns: int = 1, *, height: float = 3.0, width: float = WIDTH, **grid: Any
 ) -> tuple[Figure, Any]:
     """A figure in the book's style, and its axes. `grid` goes to `Figure.subplots`."""
-    matplotlib.rcParams.update(_STYLE)
-    figure = Figure(figsize=(width, height), layout="constrained")
-    return figure, figure.subplots(rows, columns, **grid)
+    with book_style():
+        figure = Figure(figsize=(width, height), layout="constrained")
+        return figure, figure.subplots(rows, columns, **grid)
 
 
 def label(text: object, width: int = 28, *, lines: int = 2) -> str:
@@ -98,7 +103,7 @@ def render(figure: Figure) -> tuple[str, bytes]:
         _plain_log_ticks(axes.xaxis)
         _plain_log_ticks(axes.yaxis)
     svg, png = io.StringIO(), io.BytesIO()
-    with _any_script():
+    with book_style(), _any_script():
         # Laying out once, here, spares each save a trial drawing of its own.
         if engine := figure.get_layout_engine():
             engine.execute(figure)

@@ -81,4 +81,9 @@ def write_layer(frame: pd.DataFrame, path: Path) -> None:
     pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": "2000-01-01T00:00:00.000Z"})
     # GDAL would take a user's column named "fid" or "geom" for its own.
     names = {"FID": "gpkg_fid", "GEOMETRY_NAME": "geometry"}
-    pyogrio.write_dataframe(with_index(frame), path, layer=path.stem, layer_options=names)
+    layer = with_index(frame)
+    # A GeoPackage cannot hold two fields whose names differ only in case.
+    folded = layer.columns.to_series().astype(str).str.casefold()
+    repeats = folded.groupby(folded.to_numpy()).cumcount()
+    layer = layer.rename(columns={name: f"{name} ({n + 1})" for name, n in repeats.items() if n})
+    pyogrio.write_dataframe(layer, path, layer=path.stem, layer_options=names)

@@ -9,7 +9,8 @@ import datetime
 import math as maths
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from citybook.common.markup import escape, one_line, unescape
 
@@ -101,9 +102,54 @@ def percent(share: float | None, decimals: int = 0, *, signed: bool = False) -> 
     return number(100 * share, decimals, signed=signed) + "%"
 
 
+def about(value: float, digits: int = 2) -> str:
+    """An estimate, rounded so as to claim no false precision: 9,437 is 9,400."""
+    if not maths.isfinite(value) or value == 0:
+        return number(value)
+    decimals = digits - 1 - maths.floor(maths.log10(abs(value)))
+    return number(round(value, decimals), max(decimals, 0))
+
+
+@dataclass(frozen=True)
+class Noun:
+    """What things are called, for `one` and for `many`. A regular plural may be left out."""
+
+    one: str
+    many: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.many:
+            head, *rest = re.split("(?= (?:of|on|in|per) )", self.one, maxsplit=1)
+            object.__setattr__(self, "many", _regular_plural(head) + "".join(rest))
+
+    @classmethod
+    def of(cls, words: str | Sequence[str] | None, default: str) -> "Noun":
+        """From a parameter that is unset, or is `child`, `child,children` or such a list."""
+        forms = words.split(",") if isinstance(words, str) else words or [default]
+        return cls(*(form.strip() for form in forms[:2]))
+
+    def count(self, count: float) -> str:
+        """1 county, or 62 counties."""
+        shown = number(count, 0)
+        return f"{shown} {self.one if shown == '1' else self.many}"
+
+
+def _regular_plural(word: str) -> str:
+    if re.search(r"\bperson$", word):
+        return word.removesuffix("rson") + "ople"
+    if re.search("[^aeiou]y$", word):
+        return word[:-1] + "ies"
+    return word + ("es" if re.search("(s|x|z|ch|sh)$", word) else "s")
+
+
+def capital(text: str) -> str:
+    """The text with its first letter raised, and the rest as typed."""
+    return text[:1].upper() + text[1:]
+
+
 def plural(count: float, one: str, many: str | None = None) -> str:
     """A count with its noun: 1 trip, or 1,204 trips."""
-    return f"{number(count, 0)} {one if count == 1 else many or one + 's'}"
+    return Noun(one, many or "").count(count)
 
 
 def date(day: datetime.date, last: datetime.date | None = None) -> str:
