@@ -68,7 +68,7 @@ def least_squares(outcome: ArrayLike, predictors: pd.DataFrame) -> LeastSquares:
         if len(kept) < len(y) and abs(triangle[-1, -1]) > _NO_VARIATION * np.sqrt(len(y)):
             kept.append(term)
     fit = OLS(y, columns[:, kept], hasconst=True).fit()
-    to_units = np.diag(np.append(1, 1 / scale))
+    to_units: Floats = np.diag(np.append(1, 1 / scale))
     to_units[0, 1:] = -centre / scale
     to_units = to_units[np.ix_(kept, kept)]
 
