@@ -1,6 +1,9 @@
 format: jb-book
 root: chapters/index
 parts:
+  - caption: Before you start
+    chapters:
+      - file: chapters/primer
   - caption: The five models
     numbered: true
     chapters:
