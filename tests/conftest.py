@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+pytest.register_assert_rewrite("operating")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
@@ -43,18 +44,23 @@ def quarto():
 
 
 @pytest.fixture
-def browser_page(chromium):
-    """A Chromium page with no network. `problems` lists its failed requests and script errors."""
+def browser(chromium):
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_context(offline=True).new_page()
-        page.problems = []
-        page.on("requestfailed", lambda request: page.problems.append(request.url))
-        page.on("pageerror", lambda error: page.problems.append(str(error)))
-        yield page
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def browser_page(browser):
+    """A Chromium page with no network. `problems` lists its failed requests and script errors."""
+    page = browser.new_context(offline=True).new_page()
+    page.problems = []
+    page.on("requestfailed", lambda request: page.problems.append(request.url))
+    page.on("pageerror", lambda error: page.problems.append(str(error)))
+    return page
 
 
 @pytest.fixture(scope="session")

@@ -64,13 +64,12 @@ def least_squares(outcome: ArrayLike, predictors: pd.DataFrame) -> LeastSquares:
     columns = np.column_stack([np.ones(len(y)), (x - centre) / scale])
     kept = [0]
     for term in range(1, columns.shape[1]):
-        triangle = np.linalg.qr(columns[:, [*kept, term]], mode="r")
+        triangle = np.asarray(np.linalg.qr(columns[:, [*kept, term]], mode="r"))
         if len(kept) < len(y) and abs(triangle[-1, -1]) > _NO_VARIATION * np.sqrt(len(y)):
             kept.append(term)
     fit = OLS(y, columns[:, kept], hasconst=True).fit()
-    to_units: Floats = np.diag(np.append(1, 1 / scale))
-    to_units[0, 1:] = -centre / scale
-    to_units = to_units[np.ix_(kept, kept)]
+    to_units = np.diag(np.append(1, 1 / scale)[kept])
+    to_units[0] = np.append(1, -centre / scale)[kept]
 
     def errors(covariance: Floats) -> Floats:
         return np.sqrt(np.abs(np.diag(to_units @ covariance @ to_units.T)))

@@ -13,7 +13,7 @@ from matplotlib.collections import Collection, LineCollection, PathCollection
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
-from pyproj import Transformer
+from pyproj import CRS, Transformer
 
 from citybook.common.geography import LON_LAT, local_crs
 from citybook.report import style
@@ -41,16 +41,8 @@ class Map:
         tiles: str | None = None,
     ) -> None:
         self.axes = axes
-        corners = extent.to_crs(LON_LAT).bounds.dropna().to_numpy().reshape(-1, 2)
-        self.crs = local_crs(corners[:, 0], corners[:, 1])
-        west, south, east, north = extent.to_crs(self.crs).total_bounds
-        self._span = max(east - west, north - south, 200.0)
-        # A narrow extent is widened, to leave room for the scale bar.
-        pad_x, pad_y = (
-            margin * self._span + max(0, 0.45 * self._span - side) / 2
-            for side in (east - west, north - south)
-        )
-        self.bounds = (west - pad_x, south - pad_y, east + pad_x, north + pad_y)
+        self.crs, self.bounds = frame_around(extent, margin)
+        self._span = max(np.subtract(self.bounds[2:], self.bounds[:2]))
         axes.set(xlim=self.bounds[::2], ylim=self.bounds[1::2], aspect="equal")
         axes.set_autoscale_on(False)
         axes.set(xticks=[], yticks=[], title=title or "")
@@ -168,10 +160,9 @@ class Map:
 
     def _scale_bar(self) -> None:
         west, south, east, north = self.bounds
-        length = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, 0.8 * (east - west))[1]
+        length, text = scale_bar(self.bounds)
         x, y = east - 0.05 * (east - west), south + 0.04 * (north - south)
         self.axes.plot([x - length, x], [y, y], color=style.INK, lw=1.2, zorder=7)
-        text = f"{number(length / 1000)} km" if length >= 1000 else f"{number(length)} m"
         self.axes.annotate(
             text,
             (x, y),
@@ -183,6 +174,25 @@ class Map:
             zorder=6.5,
             in_layout=False,
         )
+
+
+def frame_around(extent: gpd.GeoSeries, margin: float) -> tuple[CRS, tuple[float, ...]]:
+    """A projection for a map of these shapes, and the map's bounds in it."""
+    corners = extent.to_crs(LON_LAT).bounds.dropna().to_numpy().reshape(-1, 2)
+    crs = local_crs(corners[:, 0], corners[:, 1])
+    west, south, east, north = extent.to_crs(crs).total_bounds
+    span = max(east - west, north - south, 200.0)
+    # A narrow extent is widened, to leave room for the scale bar.
+    pad_x, pad_y = (
+        margin * span + max(0, 0.45 * span - side) / 2 for side in (east - west, north - south)
+    )
+    return crs, (west - pad_x, south - pad_y, east + pad_x, north + pad_y)
+
+
+def scale_bar(bounds: tuple[float, ...]) -> tuple[float, str]:
+    """A round length in metres for a map with these bounds, and its label."""
+    length = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, 0.8 * (bounds[2] - bounds[0]))[1]
+    return length, f"{number(length / 1000)} km" if length >= 1000 else f"{number(length)} m"
 
 
 def towns(places: gpd.GeoSeries, *, most: int = 6) -> list[pd.Index]:

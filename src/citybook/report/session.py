@@ -29,6 +29,8 @@ from citybook.report.text import code, join, number, to_markdown, to_plain
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from citybook.report.explorer import Explorer
+
 _FINDINGS, _TRUST = "findings", "trust"
 _NOTEBOOK_SETTINGS = ExitStack()  # never closed: the kernel is the chapter's own
 
@@ -110,7 +112,7 @@ class Report:
         caption: str,
         *,
         alt: str,
-        interactive: Mapping[str, Any] | None = None,
+        interactive: "Explorer | Mapping[str, Any] | None" = None,
         main: bool = False,
     ) -> None:
         """A numbered figure, labelled `fig-NAME`. On the web `interactive` replaces it.
@@ -126,7 +128,7 @@ class Report:
             "caption": to_markdown(caption),
             "alt": to_plain(alt),
             "svg": svg,
-            "interactive": _plain(interactive),
+            "interactive": _figure_spec(interactive),
             "main": main,
         }
         bundle = {"image/png": base64.b64encode(png).decode(), "text/plain": to_plain(alt)}
@@ -251,6 +253,13 @@ def _show(
         MIME_TYPE: {"kind": kind, "markdown": markdown} | content,
     }
     display(bundle, raw=True, display_id=display_id, update=update)
+
+
+def _figure_spec(interactive: "Explorer | Mapping[str, Any] | None") -> dict[str, Any] | None:
+    """A bare Vega-Lite spec is one panel with no menus."""
+    if isinstance(interactive, Mapping):
+        return {"panels": [_plain(interactive)], "menus": [], "rows": {}, "readout": []}
+    return interactive.to_dict() if interactive else None
 
 
 def _bullet(sentences: Iterable[str]) -> list[str]:
