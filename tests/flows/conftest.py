@@ -8,6 +8,11 @@ import pytest
 ORACLES = Path(__file__).parent / "oracles"
 
 
+@pytest.fixture(scope="session")
+def cases():
+    return Path(__file__).parent / "cases"
+
+
 @pytest.fixture
 def roles():
     return {"count": "count", "origin": "origin", "destination": "destination"}

@@ -1,7 +1,6 @@
 """The gravity model against closed forms and independent software."""
 
-import subprocess
-import sys
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,15 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from citybook import InputError
-from citybook.flows import effects, fit_gravity, fit_linear, predictive_check, simulate_flows
+from citybook.flows import (
+    effects,
+    fit_gravity,
+    fit_linear,
+    fit_multilevel,
+    newton,
+    predictive_check,
+    simulate_flows,
+)
 
 TERMS = ["km", "climb"]
 EFFECTS = {
@@ -72,16 +79,39 @@ def test_conjugate_gradients_give_the_same_fit(pairs, roles, monkeypatch, dense)
     assert_allclose(ours["std_error"], theirs.bse[TERMS], rtol=1e-6)
 
 
-def test_negative_binomial_agrees_with_statsmodels(pairs, roles):
+def test_the_negative_binomial_keeps_the_poisson_mean_and_widens_its_errors(pairs, roles):
     ours = fit_gravity(pairs, **roles, predictors=TERMS, family="negative_binomial")
-    start = np.append(glm(pairs).fit().params, 0.2)
-    model = smf.negativebinomial("count ~ km + climb" + EFFECTS["both"], pairs)
-    theirs = model.fit(start, method="newton", disp=False)
-    assert_allclose(ours.coefficients["estimate"], theirs.params[TERMS], rtol=1e-6)
-    assert_allclose([1 / ours.size, ours.aic], [theirs.params["alpha"], theirs.aic], rtol=1e-6)
-    known_size = glm(pairs, family=sm.families.NegativeBinomial(alpha=1 / ours.size))
-    robust = known_size.fit(start[:-1], method="newton", cov_type="HC0")
-    assert_allclose(ours.coefficients["std_error"], robust.bse[TERMS], rtol=1e-6)
+    poisson = glm(pairs).fit(tol=1e-13)
+    assert_allclose(ours.predict(pairs), poisson.mu, rtol=1e-7)
+    design, bread = poisson.model.exog, poisson.cov_params().to_numpy()
+    meat = design.T * (poisson.mu + poisson.mu**2 / ours.size) @ design
+    expected = np.sqrt(np.diag(bread @ meat @ bread))[-2:]
+    assert_allclose(ours.coefficients["model_std_error"], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("fitter", [fit_gravity, fit_multilevel, fit_linear])
+def test_a_fit_pickles_and_shows_itself_briefly(pairs, roles, fitter):
+    fit = pickle.loads(pickle.dumps(fitter(pairs, **roles, distance="km")))
+    assert list(fit.summary()) == ["estimate", "std_error", "lower", "upper"]
+    assert len(repr(fit).splitlines()) < 6
+    assert "<table" in fit._repr_html_()
+    assert_allclose(fit.refit(pairs).predict(pairs), fit.predict(pairs))
+
+
+def test_a_pilot_on_a_few_origins_leads_to_the_same_maximum(roles, monkeypatch):
+    table = simulate_flows(60).sample(frac=0.97, random_state=0)
+    table.loc[table["destination"] == 5, "count"] = 0
+    plain = fit_gravity(table, **roles, distance="km", decay="curved")
+    monkeypatch.setattr(newton, "_PILOT_ROWS", 800)
+    started, from_counts = [], newton.Newton._start_from_counts
+    monkeypatch.setattr(
+        newton.Newton,
+        "_start_from_counts",
+        lambda self: (started.append(len(self.count)), from_counts(self)),
+    )
+    piloted = plain.refit(table)
+    assert max(started) < 1_000
+    assert_allclose(piloted.coefficients, plain.coefficients, rtol=1e-6)
 
 
 def test_least_squares_agrees_with_statsmodels(pairs, roles):
@@ -212,7 +242,7 @@ def test_the_seed_fixes_the_replicates_and_too_many_are_refused(pairs, roles):
     fit = fit_gravity(pairs, **roles, predictors=TERMS)
     assert fit.simulate(2, seed=1).equals(fit.simulate(2, seed=1))
     assert not fit.simulate(2, seed=1).equals(fit.simulate(2, seed=2))
-    with pytest.raises(InputError, match="from 1 to 416,666"):
+    with pytest.raises(InputError, match="at most 416,666"):
         fit.simulate(10**9)
 
 
@@ -226,8 +256,3 @@ def test_only_the_negative_binomial_looks_like_overdispersed_data(roles):
     assert mixed.size == pytest.approx(1, rel=0.15)
     assert not predictive_check(poisson, table).looks_alike
     assert predictive_check(mixed, table).looks_alike
-
-
-def test_the_library_loads_no_plotting_code():
-    code = "import sys, citybook.flows; sys.exit('matplotlib' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,5 +1,6 @@
 """Gravity models of the trips between places, and forecasts that shrink counts toward them."""
 
+from citybook.flows.balancing import balance
 from citybook.flows.drift import Drift, expected_drift, measure_drift
 from citybook.flows.family import compare_fits, fit_family, with_masses
 from citybook.flows.forecast import coverage, forecast_flows
@@ -19,6 +20,7 @@ __all__ = [
     "LinearFit",
     "MultilevelFit",
     "PredictiveCheck",
+    "balance",
     "compare_fits",
     "coverage",
     "cross_validate",

@@ -7,6 +7,7 @@ import pandas as pd
 
 from citybook.common.arrays import Floats, Integers
 from citybook.common.errors import InputError
+from citybook.common.results import coefficient_table
 from citybook.flows.design import CONSTANT, Sample
 from citybook.flows.effects import Mask
 from citybook.inputs.columns import require_columns
@@ -41,11 +42,12 @@ def sandwiches(
         meat = sum(_clustered(scores, codes) for codes in clusters)
         if len(clusters) == 2:
             both = pd.factorize(clusters[0] * (clusters[1].max() + 1) + clusters[1])[0]
-            meat = meat - _clustered(scores, both)
+            # The difference can have negative variances, which are raised to zero.
+            variances, axes = np.linalg.eigh(meat - _clustered(scores, both))
+            meat = axes * np.maximum(variances, 0) @ axes.T
         groups = min(codes.max() + 1 for codes in clusters)
-        kinds["clustered"] = (
-            bread @ meat @ bread * (groups / (groups - 1) if groups > 1 else np.nan)
-        )
+        correction = groups / (groups - 1) if groups > 1 else np.nan
+        kinds["clustered"] = bread @ meat @ bread * correction
     return kinds
 
 
@@ -68,11 +70,10 @@ def tabulate(
     to_units = np.diag(np.concatenate([np.ones(len(constant)), 1 / scale]))
     if constant:
         to_units[0, 1:] = -sample.centre[estimable] / scale
-    table = pd.DataFrame({"estimate": to_units @ slopes, "std_error": np.nan}, [*constant, *terms])
+    errors = {}
     for kind, standardised in covariances.items():
         covariance = to_units @ standardised @ to_units.T
-        variance = np.diag(covariance)  # two-way clustering can make one negative
-        table["std_error"] = np.sqrt(np.where(variance >= 0, variance, np.nan))
-        table[f"{kind}_std_error"] = table["std_error"]
+        errors[f"{kind}_std_error"] = error = np.sqrt(np.abs(np.diag(covariance)))
+    table = coefficient_table(to_units @ slopes, error, [*constant, *terms]).assign(**errors)
     every_term = pd.Index([*constant, *sample.design.terms], name="term")
     return table.reindex(every_term), pd.DataFrame(covariance, table.index, table.index)

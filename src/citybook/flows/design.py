@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from citybook.common.arrays import Floats, Integers
-from citybook.common.errors import InputError, nearest
+from citybook.common.errors import InputError
+from citybook.common.validation import check_choice
 from citybook.flows.decay import SHAPES, Decay
 from citybook.flows.effects import Layout, Mask
 from citybook.inputs.columns import require_columns
@@ -36,13 +37,6 @@ def numbers(table: pd.DataFrame, column: str, *, negative: bool = True) -> Float
                 f"(first: {values[first]:g}, row {table.index[first]}). {remedy}"
             )
     return values
-
-
-def choose(name: str, value: str, choices: Sequence[str]) -> str:
-    """Refuse an option that is not one of its choices."""
-    if value not in choices:
-        raise InputError(f'"{value}" is not a kind of {name}. {nearest(str(value), choices)}')
-    return value
 
 
 @dataclass(frozen=True)
@@ -179,7 +173,7 @@ def read_sample(
     names = [predictors] if isinstance(predictors, str) else dict.fromkeys(predictors)
     design = Design(count, origin, destination, tuple(names), exposure)
     ends, trips = design.ends(table), numbers(table, count, negative=False)
-    if choose("decay", decay, SHAPES) != "exponential" and distance is None:
+    if check_choice("decay", decay, SHAPES) != "exponential" and distance is None:
         raise InputError(f'A {decay} decay needs a column of distances: set "distance".')
     if distance is not None:
         travelled = numbers(table, distance, negative=False)[(trips > 0) & ~ends.round_trip]
@@ -207,7 +201,8 @@ def read_sample(
     position = np.flatnonzero(usable)
     if excluded or (ends.origin[1:] < ends.origin[:-1]).any():
         position, ends = _sorted_ends(ends, position)
-        trips, exposed, columns = trips[position], exposed[position], columns.take(position, axis=1)
+        trips, columns = trips[position], columns.take(position, axis=1)
+        exposed = exposed[position] if exposure else exposed[: len(position)]
     centre = columns.mean(axis=1)
     columns -= centre[:, None]
     spread = np.sqrt(np.vecdot(columns, columns) / max(len(trips) - 1, 1))
@@ -220,13 +215,22 @@ def read_sample(
 
 def _sorted_ends(ends: Ends, position: Integers) -> tuple[Integers, Ends]:
     """The chosen rows in order of origin and destination, less the places that they lack."""
-    for side, names in ((ends.destination, ends.destinations), (ends.origin, ends.origins)):
-        # Narrow integers get a radix sort.
-        keys = side[position].astype(np.min_scalar_type(len(names)))
-        position = position[np.argsort(keys, kind="stable")]
-    codes, places = [], []
-    for side, names in ((ends.origin, ends.origins), (ends.destination, ends.destinations)):
-        used = np.bincount(side[position], minlength=len(names)) > 0
-        codes.append((np.cumsum(used) - 1)[side[position]])
-        places.append(names[used])
+    width, cells = len(ends.destinations), len(ends.origins) * len(ends.destinations)
+    cell = ends.origin * width + ends.destination
+    if len(position) < len(cell):
+        cell = cell[position]
+    # A table that is nearly complete needs no sorting: each row is dropped into its own cell.
+    grid = np.full(cells if cells < min(3 * len(cell), 2**31) else 0, -1, np.int32)
+    if len(grid):
+        grid[cell] = position
+    if len(filled := np.flatnonzero(grid >= 0)) == len(cell):
+        position, cell = grid[filled].astype(np.intp), filled
+    else:
+        order = np.argsort(cell, kind="stable")
+        position, cell = position[order], cell[order]
+    start = cell // width
+    codes, places = [start, cell - start * width], [ends.origins, ends.destinations]
+    for side, names in enumerate(places):
+        if not (used := np.bincount(codes[side], minlength=len(names)) > 0).all():
+            codes[side], places[side] = (np.cumsum(used) - 1)[codes[side]], names[used]
     return position, Ends(codes[0], codes[1], places[0], places[1])

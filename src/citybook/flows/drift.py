@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import betaln
 
 from citybook.common.errors import InputError
-from citybook.flows.counts import log_variance
 from citybook.flows.design import numbers
+from citybook.flows.dispersion import log_variance
 from citybook.flows.network import Flows
 
 ASSUMED_DRIFT = 0.2

@@ -73,6 +73,10 @@ class Layout:
             to += at_destination.take(self.destination)
         return to
 
+    def rows_from(self, origins: Integers) -> Integers:
+        """The rows that start at these origins."""
+        return np.concatenate([np.arange(*self._starts[place : place + 2]) for place in origins])
+
     def components(self, linked: Mask) -> Integers:
         """Number the groups of effects that the chosen rows connect."""
         ends = self.destination[linked] + self.origins

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from citybook.flows.design import Ends, numbers
+from citybook.flows.fits import CountFit
 from citybook.flows.gravity import GravityFit, fit_gravity
 
 ORIGIN_MASS, DESTINATION_MASS = "log_origin_mass", "log_destination_mass"
@@ -56,7 +57,7 @@ def fit_family(
     }
 
 
-def compare_fits(fits: Mapping[str, GravityFit]) -> pd.DataFrame:
+def compare_fits(fits: Mapping[str, CountFit]) -> pd.DataFrame:
     """Each fit's `parameters`, `deviance`, `aic` and `srmse`: its RMSE over the mean count."""
     rows = {}
     for name, fit in fits.items():

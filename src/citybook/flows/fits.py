@@ -2,33 +2,38 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import gammaln, xlogy
 
 from citybook.common.arrays import Floats
+from citybook.common.distributions import NegativeBinomial
 from citybook.common.errors import InputError
-from citybook.flows import counts
+from citybook.common.results import Result
+from citybook.common.validation import check_choice, check_integer, check_seed
 from citybook.flows.design import CONSTANT, Ends, Sample
+from citybook.flows.dispersion import estimate_size
 from citybook.flows.effects import Mask
 from citybook.flows.newton import Newton
 from citybook.flows.separation import Separation
 
 # Far out, where a mean is all but zero, the normal approximation would allow absurd draws.
 _LARGEST_LOG_ERROR = 4.0
+_FAMILIES = ("poisson", "negative_binomial")
 
 
-@dataclass(frozen=True, eq=False)
-class Fit(ABC):
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Result, ABC):
     """`refit(table)` fits the same model to another table."""
 
     coefficients: pd.DataFrame
-    covariance: pd.DataFrame = field(repr=False)
-    refit: Callable[[pd.DataFrame], "Fit"] = field(repr=False)
-    sample: Sample = field(repr=False)
+    covariance: pd.DataFrame
+    refit: Callable[[pd.DataFrame], "Fit"]
+    sample: Sample
 
     @property
     def excluded(self) -> dict[str, int]:
@@ -63,12 +68,15 @@ class Fit(ABC):
 
         Each draws the parameters from their sampling distribution, and then the outcomes.
         """
-        if draws < 1 or draws * len(self.sample.count) > 2e8:
-            most = max(int(2e8 / len(self.sample.count)), 1)
-            raise InputError(f"The number of draws should be from 1 to {most:,} for this table.")
+        check_integer("draws", draws, least=1, most=max(int(2e8 / len(self.sample.count)), 1))
         order = np.argsort(self.sample.position)
-        replicates = self._replicates(draws, np.random.default_rng(seed))
+        replicates = self._replicates(draws, np.random.default_rng(check_seed(seed)))
         return pd.DataFrame(replicates.T[order], self.sample.index[self.sample.position[order]])
+
+    def _facts(self) -> dict[str, object]:
+        ends = self.sample.ends
+        sizes = map(len, (ends.origin, ends.origins, ends.destinations))
+        return dict(zip(("pairs", "origins", "destinations"), sizes, strict=True))
 
     @abstractmethod
     def _rate(self, ends: Ends, columns: Floats) -> Floats:
@@ -79,13 +87,17 @@ class Fit(ABC):
         """Draws by rows of the sample."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class CountFit(Fit):
-    """A model of the logarithm of the mean, solved on the rows of the sample that are `kept`."""
+    """A model of the logarithm of the mean, solved on the rows of the sample that are `kept`.
 
-    separation: Separation = field(repr=False)
-    kept: Mask = field(repr=False)
-    solution: Newton = field(repr=False)
+    `size` is the negative binomial's k, in the variance mu + mu² / k. A Poisson's is infinite.
+    """
+
+    separation: Separation
+    kept: Mask
+    solution: Newton
+    size: float
 
     @property
     def converged(self) -> bool:
@@ -93,9 +105,32 @@ class CountFit(Fit):
         return self.solution.converged
 
     @property
-    def size(self) -> float:
-        """The negative binomial's k, in the variance mu + mu² / k. A Poisson's is infinite."""
-        return self.solution.size
+    @abstractmethod
+    def parameters(self) -> float:
+        """How many free parameters the means have."""
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        """Of the counts, at the fitted means and size."""
+        return self._log_likelihood(self.solution.mean)
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion: twice the number of parameters, less twice the log likelihood."""
+        return 2 * (self.parameters + bool(np.isfinite(self.size)) - self.log_likelihood)
+
+    @cached_property
+    def deviance(self) -> float:
+        """Twice the log likelihood by which it falls short of a perfect fit."""
+        return 2 * (self._log_likelihood(self.solution.count) - self.log_likelihood)
+
+    @property
+    def dispersion(self) -> float:
+        """Pearson's statistic per degree of freedom: near 1 if the model's variance is right."""
+        count, mean = self.solution.count, self.solution.mean
+        variance = np.maximum(mean + mean**2 / self.size, 1e-200)
+        freedom = len(count) - self.parameters
+        return float(((count - mean) ** 2 / variance).sum() / freedom) if freedom > 0 else np.nan
 
     @property
     def collinear(self) -> list[str]:
@@ -122,13 +157,30 @@ class CountFit(Fit):
         level = slopes @ np.array(decay.columns(points))
         return pd.Series(np.exp(level[:-1] - level[-1]), pd.Index(points[:-1], name=decay.column))
 
+    def _log_likelihood(self, mean: Floats) -> float:
+        count = self.solution.count
+        if np.isinf(self.size):
+            return float((xlogy(count, mean) - mean - gammaln(count + 1)).sum())
+        return float(NegativeBinomial(mean, np.array(self.size)).log_probability(count).sum())
+
+    def _facts(self) -> dict[str, object]:
+        return super()._facts() | {"size": self.size, "converged": self.converged}
+
     def _terms(self, chosen: Mask) -> list[str]:
         return [term for term, yes in zip(self.sample.design.terms, chosen, strict=True) if yes]
 
     def _replicates(self, draws: int, generator: np.random.Generator) -> Floats:
         replicates = np.zeros((draws, len(self.kept)))
-        errors = self.solution.draw_log_means(draws, generator)
+        errors = self.solution.draw_log_means(draws, self.size, generator)
         for replicate, error in zip(replicates, errors, strict=True):
             mean = self.solution.mean * np.exp(np.minimum(error, _LARGEST_LOG_ERROR))
-            replicate[self.kept] = counts.draw(mean, self.size, generator)
+            if np.isfinite(self.size):
+                mean *= generator.gamma(self.size, 1 / self.size, len(mean))
+            replicate[self.kept] = generator.poisson(mean)
         return replicates
+
+
+def size_of(solution: Newton, family: str) -> float:
+    """The size of the counts' distribution about a fitted mean."""
+    poisson = check_choice("family", family, _FAMILIES) == "poisson"
+    return np.inf if poisson else estimate_size(solution)

@@ -7,8 +7,9 @@ import pandas as pd
 
 from citybook.common.distributions import NegativeBinomial
 from citybook.common.errors import InputError
-from citybook.flows import counts
+from citybook.common.validation import check_number
 from citybook.flows.design import numbers
+from citybook.flows.dispersion import LARGEST_SIZE, caution, log_variance, size_for
 from citybook.flows.drift import ASSUMED_DRIFT
 from citybook.flows.multilevel import MultilevelFit
 
@@ -40,9 +41,9 @@ def forecast_flows(
     """
     if not isinstance(model, MultilevelFit):
         raise InputError("A forecast needs a model from fit_multilevel.")
-    if not (0 <= drift <= 10 and 0 < level < 1):
-        raise InputError('"drift" should be from 0 to 10, and "level" between 0 and 1.')
-    design, prior = model.sample.design, min(model.size, counts.LARGEST_SIZE)
+    check_number("drift", drift, least=0, most=10)
+    check_number("level", level, above=0, below=1)
+    design, prior = model.sample.design, min(model.size, LARGEST_SIZE)
 
     def touches(places: Iterable[object]) -> np.ndarray:
         return table[[design.origin, design.destination]].isin(list(places)).any(axis=1).to_numpy()
@@ -56,8 +57,10 @@ def forecast_flows(
     count, expected = np.where(seen, count, 0), np.where(seen, expected, 0)
     weight = expected / (expected + prior)
     mean = modelled * (count + prior) / (expected + prior)
-    unknown = counts.log_variance(count + prior) + (1 - weight) ** 2 * model.uncertainty(table)
-    size = counts.size_for(unknown.to_numpy() + drift**2)
+    unknown = log_variance(count + prior) + (1 - weight) ** 2 * model.uncertainty(table)
+    # A pair and its reverse stray together, so they count as one.
+    freedom = (len(model.solution.count) - model.parameters) / 2
+    size = size_for(unknown.to_numpy() * caution(freedom) + drift**2)
     lower, upper = (
         NegativeBinomial(mean, size).quantile((1 + side * level) / 2) for side in (-1, 1)
     )

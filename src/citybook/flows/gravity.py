@@ -6,22 +6,22 @@ from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import xlogy
 
 from citybook.common.arrays import Floats
-from citybook.flows import counts
+from citybook.common.errors import InputError
+from citybook.common.validation import check_choice
+from citybook.flows.balancing import balanced
 from citybook.flows.covariance import cluster_codes, sandwiches, tabulate
-from citybook.flows.design import Ends, choose, read_sample
-from citybook.flows.effects import gram, residualise
-from citybook.flows.fits import CountFit
+from citybook.flows.design import Ends, read_sample
+from citybook.flows.effects import Layout, gram, residualise
+from citybook.flows.fits import CountFit, size_of
 from citybook.flows.newton import Newton
 from citybook.flows.separation import find_separation
 
 CONSTRAINTS = ("none", "origin", "destination", "both")
-FAMILIES = ("poisson", "negative_binomial")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class GravityFit(CountFit):
     """A fitted gravity model.
 
@@ -74,31 +74,57 @@ class GravityFit(CountFit):
         return len(self.solution.slopes) + int((~self._empty).sum()) - len(levels)
 
     @cached_property
-    def log_likelihood(self) -> float:
-        """At the maximum."""
-        return counts.log_likelihood(self.solution.count, self.solution.mean, self.size)
-
-    @property
-    def aic(self) -> float:
-        """Akaike's criterion: twice the number of parameters, less twice the log likelihood."""
-        return 2 * (self.parameters + bool(np.isfinite(self.size)) - self.log_likelihood)
-
-    @property
-    def deviance(self) -> float:
-        """Twice the log likelihood by which it falls short of a perfect fit."""
-        count, solution = self.solution.count, self.solution
-        perfect = xlogy(count, count).sum() + counts.kernel(count, 0 * count, count, self.size)
-        return 2 * float(
-            perfect - counts.kernel(count, solution.log_mean, solution.mean, self.size)
+    def totals(self) -> tuple[pd.Series, pd.Series]:
+        """The fitted trips from each origin, and to each destination."""
+        ends, mean = self.sample.ends, self.solution.mean
+        leaving, arriving = (
+            pd.Series(np.bincount(codes[self.kept], mean, len(places)), places, name="total")
+            for codes, places in (
+                (ends.origin, ends.origins),
+                (ends.destination, ends.destinations),
+            )
         )
+        return leaving, arriving
 
-    @property
-    def dispersion(self) -> float:
-        """Pearson's statistic per degree of freedom: near 1 if the model's variance is right."""
-        count, mean = self.solution.count, self.solution.mean
-        variance = np.maximum(mean + mean**2 / self.size, 1e-200)
-        freedom = len(count) - self.parameters
-        return float(((count - mean) ** 2 / variance).sum() / freedom) if freedom > 0 else np.nan
+    def scenario(
+        self,
+        table: pd.DataFrame,
+        origin_totals: pd.Series | None = None,
+        destination_totals: pd.Series | None = None,
+    ) -> pd.Series:
+        """Flows for a changed table, rebalanced to the totals that the model is constrained to.
+
+        Those are the fitted totals, except where a Series by place gives others. To close a
+        place, leave out its rows. To open one, add rows and give it a total. Every trip has two
+        ends, so unless both sides are given, the side that is not is scaled to the other's sum;
+        if neither is, the destinations are.
+
+        >>> from citybook.flows import simulate_flows
+        >>> table = simulate_flows(12)
+        >>> roles = {name: name for name in ("count", "origin", "destination")}
+        >>> fit = fit_gravity(table, **roles, distance="km")
+        >>> flows = fit.scenario(table.assign(km=0.8 * table["km"]))
+        >>> round(flows.sum()) == int(table["count"].sum())
+        True
+        """
+        design, sides = self.sample.design, _sides(self.constraint)
+        ends, given = design.ends(table), (origin_totals, destination_totals)
+        columns = self.sample.standardise(design.columns(table, ends))
+        seed = self._rate(ends, columns, balancing=True) * design.exposures(table)
+        totals: list[pd.Series | None] = [None, None]
+        for side, places in enumerate((ends.origins, ends.destinations)):
+            name = ("origin_totals", "destination_totals")[side]
+            if given[side] is not None and not (sides[side] and isinstance(given[side], pd.Series)):
+                raise InputError(
+                    f'"{name}" should be a Series by place, and needs a model that is constrained '
+                    f'on that side. This one has the constraint "{self.constraint}".'
+                )
+            if sides[side]:
+                totals[side] = _replaced(self.totals[side].reindex(places), given[side])
+        if all(sides) and (origin_totals is None or destination_totals is None):
+            free = int(destination_totals is None)
+            totals[free] = _matched(ends, seed, totals, free)
+        return pd.Series(balanced(ends, seed, *totals), table.index, name="predicted")
 
     @cached_property
     def _empty(self) -> np.ndarray:
@@ -114,19 +140,25 @@ class GravityFit(CountFit):
         finite = pd.Series(effects, places, name="effect").mask(empty)
         return (finite - finite.groupby(network).transform("mean")).fillna(-np.inf)
 
-    def _rate(self, ends: Ends, columns: Floats) -> Floats:
+    def _rate(self, ends: Ends, columns: Floats, *, balancing: bool = False) -> Floats:
+        """With `balancing`, a place that the fit lacks keeps only its part of the predictors."""
         known = ends.among(self.sample.ends.origins, self.sample.ends.destinations)
         start, end = (
             codes * used for codes, used in zip(known, _sides(self.constraint), strict=True)
         )
-        unknown = (start < 0) | (end < 0) | np.isnan(columns).any(axis=0)
+        new = (start < 0) | (end < 0)
         end = end + self.solution.layout.origins
-        effects = self.solution.effects
-        log_rate = self.solution.slopes @ columns[self.separation.estimable]
-        log_rate = self.separation.limit(
-            log_rate + effects[start] + effects[end], columns, start, end
-        )
+        effects, separation = self.solution.effects, self.separation
+        bare = self.solution.slopes @ columns[separation.estimable]
+        log_rate = separation.limit(bare + effects[start] + effects[end], columns, start, end)
         log_rate[self._empty[start] | self._empty[end]] = -np.inf
+        if balancing:
+            # Balancing will find the effects. Without them, the new places are on any scale.
+            fresh = new | self._empty[start] | self._empty[end]
+            finite = np.where(self._empty, 0, effects)
+            own = finite[start] * (start >= 0) + finite[end] * (end >= self.solution.layout.origins)
+            log_rate, new = np.where(fresh, bare + own, log_rate), np.zeros_like(new)
+        unknown = new | np.isnan(columns).any(axis=0)
         return np.exp(np.where(unknown, np.nan, np.minimum(log_rate, 300)))
 
 
@@ -158,11 +190,17 @@ def fit_gravity(
     With `distance`, the `decay` f is "exponential", "power" or "curved" (a natural cubic spline
     in log distance), and rows that end where they start get a term of their own.
 
-    `family` is "poisson" or "negative_binomial", whose errors take its size as known. `cluster`
+    `family` is "poisson" or "negative_binomial". Both take the mean from the Poisson likelihood,
+    which keeps the totals; the second also estimates the `size` of the scatter about it. `cluster`
     names one or two columns within whose values the errors may be correlated.
+
+    >>> table = pd.DataFrame({"a": list("NNSS"), "b": list("NSNS"), "trips": [1, 3, 2, 4]})
+    >>> fit = fit_gravity(table, count="trips", origin="a", destination="b")
+    >>> fit.predict(table).round(2).tolist()
+    [1.2, 2.8, 1.8, 4.2]
     """
-    origins, destinations = _sides(choose("constraint", constraint, CONSTRAINTS))
-    overdispersed = choose("family", family, FAMILIES) != "poisson"
+    refit = partial(fit_gravity, **{k: v for k, v in locals().items() if k != "table"})
+    origins, destinations = _sides(check_choice("constraint", constraint, CONSTRAINTS))
     sample = read_sample(table, count, origin, destination, predictors, distance, decay, exposure)
     layout = sample.layout(origins=origins, destinations=destinations)
     separation = find_separation(layout, sample.count, sample.columns)
@@ -175,33 +213,39 @@ def fit_gravity(
         rows.count,
         np.log(rows.exposure),
         columns,
-        overdispersed=overdispersed,
     )
     slopes = solution.slopes
     if constraint == "none":
         slopes = np.append(solution.effects.sum(), slopes)
         columns = np.vstack([np.ones(len(rows.count)), columns])
     else:
-        columns, _ = residualise(solution.layout, columns, solution.weight, solution.explained)
-    bread = np.linalg.pinv(gram(columns, solution.weight))
+        columns, _ = residualise(solution.layout, columns, solution.mean, solution.explained)
+    bread = np.linalg.pinv(gram(columns, solution.mean))
+    size = size_of(solution, family)
+    extra = bread @ gram(columns, solution.mean**2 / size) @ bread if np.isfinite(size) else 0
     covariances = sandwiches(bread, np.multiply(columns, solution.score, out=columns), clusters)
-    refit = partial(
-        fit_gravity,
-        count=count,
-        origin=origin,
-        destination=destination,
-        predictors=predictors,
-        distance=distance,
-        decay=decay,
-        constraint=constraint,
-        family=family,
-        exposure=exposure,
-        cluster=cluster,
-    )
-    coefficients, covariance = tabulate(sample, separation.estimable, slopes, covariances)
-    return GravityFit(
-        coefficients, covariance, refit, sample, separation, kept, solution, constraint
-    )
+    covariances["model"] = bread + extra
+    tables = tabulate(sample, separation.estimable, slopes, covariances)
+    return GravityFit(*tables, refit, sample, separation, kept, solution, size, constraint)
+
+
+def _replaced(fitted: pd.Series, given: pd.Series | None) -> pd.Series:
+    if given is None:
+        return fitted
+    return pd.concat([given, fitted[~fitted.index.isin(given.index)]])
+
+
+def _matched(ends: Ends, seed: Floats, totals: list[pd.Series | None], free: int) -> pd.Series:
+    """One side's totals, scaled to the other's sum within each network."""
+    linked = np.flatnonzero((seed > 0) & (ends.origin >= 0) & (ends.destination >= 0))
+    linked = linked[np.argsort(ends.origin[linked], kind="stable")]
+    sizes = len(ends.origins), len(ends.destinations)
+    layout = Layout(ends.origin[linked], ends.destination[linked], *sizes)
+    networks = np.split(layout.components(np.ones(len(linked), bool)), sizes[:1])
+    places = ends.origins, ends.destinations
+    own, other = (pd.Series(totals[side]).reindex(places[side]) for side in (free, 1 - free))
+    wanted = other.groupby(networks[1 - free]).sum().reindex(networks[free], fill_value=0)
+    return own * wanted.to_numpy() / own.groupby(networks[free]).transform("sum").clip(lower=1e-300)
 
 
 def _sides(constraint: str) -> tuple[bool, bool]:

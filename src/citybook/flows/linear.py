@@ -1,21 +1,21 @@
 """Ordinary least squares: the baseline that the count models improve on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from citybook.common.arrays import Floats
+from citybook.common.least_squares import least_squares
 from citybook.flows.covariance import sandwiches, tabulate
 from citybook.flows.design import Ends, read_sample
 from citybook.flows.effects import Mask
 from citybook.flows.fits import Fit
-from citybook.flows.separation import dependent_terms
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class LinearFit(Fit):
     """A fitted straight line, with `coefficients`, `predict` and `simulate` as a `GravityFit` has.
 
@@ -24,8 +24,8 @@ class LinearFit(Fit):
 
     residual_sd: float
     r_squared: float
-    estimable: Mask = field(repr=False)
-    slopes: Floats = field(repr=False)
+    estimable: Mask
+    slopes: Floats
 
     def _rate(self, ends: Ends, columns: Floats) -> Floats:
         return self.slopes @ _with_constant(columns[self.estimable])
@@ -50,40 +50,26 @@ def fit_linear(
     distance: str | None = None,
     exposure: str | None = None,
 ) -> LinearFit:
-    """Fit y / E = constant + x'beta + a normal error, with the arguments of `fit_gravity`."""
+    """Fit y / E = constant + x'beta + a normal error, with the arguments of `fit_gravity`.
+
+    >>> table = pd.DataFrame({"a": list("NNSS"), "b": list("NSNS"), "km": [1, 2, 3, 4]})
+    >>> roles = {"count": "trips", "origin": "a", "destination": "b", "predictors": ["km"]}
+    >>> fit = fit_linear(table.assign(trips=[9, 6, 4, 1]), **roles)
+    >>> fit.coefficients["estimate"].round(1).to_dict()
+    {'Constant': 11.5, 'km': -2.6}
+    """
+    refit = partial(fit_linear, **{k: v for k, v in locals().items() if k != "table"})
     sample = read_sample(
         table, count, origin, destination, predictors, distance, "exponential", exposure
     )
-    rate = sample.count / sample.exposure
-    about_mean = sample.columns - sample.columns.mean(axis=1, keepdims=True)
-    estimable = ~dependent_terms(about_mean @ about_mean.T / len(rate))
+    line = least_squares(sample.count / sample.exposure, pd.DataFrame(sample.columns.T))
+    estimates = line.coefficients["estimate"].to_numpy()
+    estimable, slopes = ~np.isnan(estimates[1:]), estimates[~np.isnan(estimates)]
     columns = _with_constant(sample.columns[estimable])
-    slopes = np.linalg.lstsq(columns.T, rate)[0]
-    error = rate - slopes @ columns
-    variance = error @ error / max(len(rate) - len(slopes), 1)
-    bread = np.linalg.inv(columns @ columns.T)
-    covariances = sandwiches(bread, columns * error) | {"model": bread * variance}
-    refit = partial(
-        fit_linear,
-        count=count,
-        origin=origin,
-        destination=destination,
-        predictors=predictors,
-        distance=distance,
-        exposure=exposure,
-    )
-    explained = 1 - error.var() / rate.var() if rate.var() > 0 else np.nan
-    coefficients, covariance = tabulate(sample, estimable, slopes, covariances)
-    return LinearFit(
-        coefficients,
-        covariance,
-        refit,
-        sample,
-        float(np.sqrt(variance)),
-        explained,
-        estimable,
-        slopes,
-    )
+    bread, sd = np.linalg.inv(columns @ columns.T), float(np.nan_to_num(line.residual_sd))
+    covariances = sandwiches(bread, columns * line.residuals.to_numpy()) | {"model": bread * sd**2}
+    tables = tabulate(sample, estimable, slopes, covariances)
+    return LinearFit(*tables, refit, sample, sd, line.r_squared, estimable, slopes)
 
 
 def _with_constant(columns: Floats) -> Floats:

@@ -2,30 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from citybook.common.arrays import Floats
 from citybook.flows.covariance import tabulate
-from citybook.flows.design import Ends, choose, read_sample
-from citybook.flows.fits import CountFit
-from citybook.flows.gravity import FAMILIES
+from citybook.flows.design import Ends, read_sample
+from citybook.flows.fits import CountFit, size_of
+from citybook.flows.kriging import chords, describe, krige
 from citybook.flows.newton import Newton
 from citybook.flows.separation import find_separation
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class MultilevelFit(CountFit):
-    """A fitted multilevel model. Its `coefficients` have model-based errors.
+    """A fitted multilevel model. Its `coefficients` have errors that allow for its `size`.
 
     `idle` lists the places at which no trip starts or ends. They were left out of the fit, since
     they may have been closed. For them, and for any place that the fit has not seen, `predict`
-    averages over the distribution of the effects. `forecast_flows` gives intervals.
+    averages over the effects that the place might have: see `effects_of`.
     """
 
     idle: list[object]
+    described: pd.DataFrame | None
 
     @property
     def origin_sd(self) -> float:
@@ -40,51 +41,98 @@ class MultilevelFit(CountFit):
     @property
     def origin_effects(self) -> pd.Series:
         """The most probable log multiplier of each origin."""
-        places = self.sample.ends.origins
-        effects = pd.Series(self.solution.effects[: len(places)], places, name="effect")
-        return effects[~places.isin(self.idle)]
+        return self._fitted[0]["mean"].rename("effect")
 
     @property
     def destination_effects(self) -> pd.Series:
         """The same for each destination."""
-        places = self.sample.ends.destinations
-        effects = pd.Series(self.solution.effects[-len(places) :], places, name="effect")
-        return effects[~places.isin(self.idle)]
+        return self._fitted[1]["mean"].rename("effect")
+
+    @property
+    def parameters(self) -> float:
+        """The coefficients, and the number of free parameters that the effects amount to."""
+        return len(self.solution.slopes) + float(self.solution.effective.sum())
+
+    def effects_of(self, places: pd.Index, side: int) -> pd.DataFrame:
+        """The `mean` and `variance` of these places' effects as origins (0) or destinations (1).
+
+        A place with no history has no `position` in the fit. It borrows from its neighbours and
+        its attributes if `places` described it, and is otherwise one more draw. The others'
+        effects are taken as known.
+        """
+        effects = self._fitted[side].reindex(places)
+        if self.described is not None and effects["mean"].isna().any():
+            effects = effects.fillna(self._borrowed[side].reindex(places))
+        return effects.fillna({"mean": 0, "variance": self.solution.sd[side] ** 2})
 
     def uncertainty(self, table: pd.DataFrame) -> pd.Series:
         """The approximate variance of each row's log mu, from its two effects and from beta."""
-        design, solution = self.sample.design, self.solution
+        design = self.sample.design
         ends = design.ends(table)
         columns = self._with_constant(self.sample.standardise(design.columns(table, ends)))
-        variance = np.zeros(len(table))
-        for position, known, sd in self._sides(ends):
-            variance += np.where(known, 1 / solution.information.diagonal[position], sd**2)
-            columns -= solution.explained[:, position] * known
-        variance += np.square(solution.spread.T @ columns).sum(axis=0)
+        _, unknown, position = np.array(self._ends(ends)).swapaxes(0, 1)
+        variance = self.solution.log_mean_variance(self.size, columns, position.astype(np.intp))
+        variance += (unknown * (position < 0)).sum(axis=0)
         return pd.Series(variance, table.index, name="log_variance")
 
-    def _sides(self, ends: Ends) -> list[tuple[np.ndarray, np.ndarray, float]]:
-        """For each end: the position of its effect, whether it has one, and the effects' sd."""
-        fitted = self.sample.ends
-        start, end = ends.among(fitted.origins, fitted.destinations)
-        active = ~fitted.origins.append(fitted.destinations).isin(self.idle)
-        after = end + len(fitted.origins)
-        return [
-            (start, (start >= 0) & active[start], self.origin_sd),
-            (after, (end >= 0) & active[after], self.destination_sd),
-        ]
+    @cached_property
+    def _fitted(self) -> list[pd.DataFrame]:
+        ends = self.sample.ends
+        effects = pd.DataFrame({"mean": self.solution.effects, "variance": 0.0})
+        effects["position"] = np.arange(len(effects))
+        sides = (
+            effects.iloc[: len(ends.origins)].set_axis(ends.origins),
+            effects.iloc[len(ends.origins) :].set_axis(ends.destinations),
+        )
+        return [side[~side.index.isin(self.idle)] for side in sides]
+
+    @cached_property
+    def _borrowed(self) -> list[pd.DataFrame]:
+        """What neighbours share is their total: the effect plus the log of what is in reach."""
+        assert self.described is not None
+        borrowed, decay = [], self._decay_between(self.described)
+        for own, other in (self._fitted, self._fitted[::-1]):
+            partners = np.exp(other["mean"]).reindex(self.described.index, fill_value=0)
+            reach = pd.Series(np.log(decay @ partners.to_numpy() + 1e-300), self.described.index)
+            totals = krige((own["mean"] + reach).dropna(), self.described)
+            borrowed.append(totals.assign(mean=totals["mean"] - reach[totals.index]))
+        return borrowed
+
+    def _decay_between(self, described: pd.DataFrame) -> Floats:
+        """The fitted decay between every two places, taking distance as a multiple of the line."""
+        points, sample = described.to_numpy(), self.sample
+        km, decay = chords(points, points), sample.design.decay
+        start, end = (codes[self.kept] for codes in sample.ends.among(*[described.index] * 2))
+        apart = (start >= 0) & (end >= 0) & (km[start, end] > 0)
+        if decay is None or not apart.any():
+            return 1 - np.eye(len(km))
+        first = (sample.columns[0] * sample.scale[0] + sample.centre[0])[self.kept][apart]
+        fitted = first if decay.shape == "exponential" else np.exp(first)
+        distances = np.linspace(fitted.min() ** 0.5, fitted.max() ** 0.5, 200) ** 2
+        curve = self.decay_curve(distances, reference=np.median(fitted)).to_numpy()
+        detour = np.median(fitted / km[start, end][apart])
+        return np.interp(km * detour, distances, curve) * (1 - np.eye(len(km)))
+
+    def _ends(self, ends: Ends) -> list[tuple[Floats, Floats, Floats]]:
+        """For each end of each row: its effect's mean, its variance, and its position or -1."""
+        sides = []
+        for side, codes in enumerate((ends.origin, ends.destination)):
+            effects = self.effects_of((ends.origins, ends.destinations)[side], side).fillna(-1)
+            # A row with no place takes the last, missing entry.
+            mean, variance, position = np.vstack([effects, [np.nan, np.nan, -1]])[codes].T
+            sides.append((mean, variance, position.astype(np.intp)))
+        return sides
 
     def _with_constant(self, columns: Floats) -> Floats:
         return np.vstack([np.ones(columns.shape[1]), columns[self.separation.estimable]])
 
     def _rate(self, ends: Ends, columns: Floats) -> Floats:
         log_rate = self.solution.slopes @ self._with_constant(columns)
-        for position, known, sd in self._sides(ends):
-            log_rate += np.where(known, self.solution.effects[position], sd**2 / 2)
+        for mean, variance, position in self._ends(ends):
+            log_rate += mean + (position < 0) * variance / 2
         single = np.zeros(len(log_rate), np.intp)
         log_rate = self.separation.limit(log_rate, columns, single, single + 1)
-        unplaced = (ends.origin < 0) | (ends.destination < 0)
-        return np.exp(np.where(unplaced, np.nan, np.minimum(log_rate, 300)))
+        return np.exp(np.minimum(log_rate, 300))
 
 
 def fit_multilevel(
@@ -98,6 +146,7 @@ def fit_multilevel(
     decay: str = "exponential",
     family: str = "negative_binomial",
     exposure: str | None = None,
+    places: pd.DataFrame | None = None,
 ) -> MultilevelFit:
     """Fit a gravity model whose effects are draws from two normal distributions.
 
@@ -105,14 +154,25 @@ def fit_multilevel(
         a ~ Normal(0, origin_sd²),  b ~ Normal(0, destination_sd²)
 
     The arguments are those of `fit_gravity`. The coefficients and effects are at their joint
-    mode. The two standard deviations and the negative binomial's size come from Laplace's
-    approximation to the restricted likelihood, by the iteration of Schall (1991).
+    mode under the Poisson likelihood, so the fitted flows add up to the data's total. The two
+    standard deviations come from the iteration of Schall (1991).
+
+    `places` has `lon`, `lat` and any numeric attributes, by id. A place in it that has no history
+    gets its effects by kriging, from those of places that are near it or like it.
+
+    >>> from citybook.flows import simulate_flows
+    >>> table = simulate_flows(12)
+    >>> roles = {name: name for name in ("count", "origin", "destination")}
+    >>> fit = fit_multilevel(table, **roles, distance="km")
+    >>> round(fit.predict(table).sum()) == int(table["count"].sum())
+    True
     """
-    overdispersed = choose("family", family, FAMILIES) != "poisson"
+    refit = partial(fit_multilevel, **{k: v for k, v in locals().items() if k != "table"})
+    described = None if places is None else describe(places)
     sample = read_sample(table, count, origin, destination, predictors, distance, decay, exposure)
     ends = sample.ends
-    places = ends.origins.append(ends.destinations)
-    idle = ~places.isin(places[sample.layout().totals(sample.count) > 0])
+    ids = ends.origins.append(ends.destinations)
+    idle = ~ids.isin(ids[sample.layout().totals(sample.count) > 0])
     kept = ~idle[ends.origin] & ~idle[ends.destination + len(ends.origins)]
     # Random effects are always finite, so only the predictors can separate.
     active = sample.subset(kept)
@@ -121,28 +181,11 @@ def fit_multilevel(
     kept[kept] = ~separation.rows
     rows = sample.subset(kept)
     columns = np.vstack([np.ones(len(rows.count)), rows.columns[separation.estimable]])
-    solution = Newton(
-        rows.layout(),
-        rows.count,
-        np.log(rows.exposure),
-        columns,
-        overdispersed=overdispersed,
-        random=True,
-    )
-    refit = partial(
-        fit_multilevel,
-        count=count,
-        origin=origin,
-        destination=destination,
-        predictors=predictors,
-        distance=distance,
-        decay=decay,
-        family=family,
-        exposure=exposure,
-    )
-    covariances = {"model": solution.spread @ solution.spread.T}
-    coefficients, covariance = tabulate(sample, separation.estimable, solution.slopes, covariances)
-    unused = list(places[idle].unique())
+    solution = Newton(rows.layout(), rows.count, np.log(rows.exposure), columns, random=True)
+    size = size_of(solution, family)
+    covariances = {"model": solution.covariance(size)}
+    tables = tabulate(sample, separation.estimable, solution.slopes, covariances)
+    unused = list(ids[idle].unique())
     return MultilevelFit(
-        coefficients, covariance, refit, sample, separation, kept, solution, unused
+        *tables, refit, sample, separation, kept, solution, size, unused, described
     )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from citybook.common.errors import InputError, listing
-from citybook.flows.design import choose
+from citybook.common.validation import check_choice
 from citybook.flows.distances import centres
 from citybook.flows.exposure import with_history
 from citybook.flows.network import BETWEEN_NETWORKS, Flows
@@ -64,7 +64,7 @@ def read_flows(
     )
     are_trips = not columns.count or bool(columns.time)
     absent = absent or ("zero" if are_trips else "unobserved")
-    choose("absence", absent, ("zero", "unobserved"))
+    check_choice("absent", absent, ("zero", "unobserved"))
     routes = None if are_trips else lines
     placed = listed is not None or lines is not None or bool(columns.origin_xy)
     variables = Variables.of(

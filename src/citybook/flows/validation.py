@@ -7,6 +7,7 @@ import pandas as pd
 
 from citybook.common.arrays import Integers
 from citybook.common.errors import InputError
+from citybook.common.validation import check_choice
 from citybook.flows.effects import Mask
 from citybook.flows.fits import Fit
 from citybook.flows.forecast import forecast_flows
@@ -44,6 +45,7 @@ def predict_hidden(
     With `hide="places"`, each fifth of the places in turn is removed with all its pairs, and the
     trips from it are predicted. With "pairs", the fifths are those of `cross_validate`.
     """
+    check_choice("hide", hide, ("places", "pairs"))
     unseen = table.drop(columns=model.sample.design.count)
     parts = [
         forecast_flows(refitted, unseen[hidden], drift=0, closed=())  # type: ignore[arg-type]
