@@ -90,6 +90,51 @@ def test_a_cell_of_gaps_is_no_twin_of_an_average_site(fitted):
     assert skill["near"] > 0.85 > 0.6 > skill["vague"]
 
 
+@pytest.mark.parametrize("whiten", [False, True])
+def test_a_gap_adds_its_conditional_variance_to_the_squared_distance(round_cloud, whiten):
+    model, table = round_cloud
+    site, rows = table.head(1).assign(c=np.nan), table[1:4].assign(a=np.nan, b=[np.nan, 1, 2])
+    precision = np.linalg.inv(model.covariance)
+    metric = precision if whiten else np.eye(3)
+
+    def doubt(row):
+        lack = np.ix_(*[row.isna().to_numpy()] * 2)
+        return np.trace(np.linalg.inv(precision[lack]) @ metric[lack])
+
+    gaps = model.impute(rows).to_numpy() - model.impute(site).to_numpy()
+    squares = np.sum(gaps @ metric * gaps, axis=1) + rows.apply(doubt, axis=1) + doubt(site.iloc[0])
+    found = score_twins(model, site, rows, whiten=whiten).distance[0]
+    np.testing.assert_allclose(found, np.sqrt(squares), rtol=1e-5)
+
+
+def test_the_score_is_the_fair_score_of_the_members_distances(fitted):
+    model, full, _ = fitted
+    twins = score_twins(model, full.head(1), full[1:9])
+    scores = (full[1:9] - full.iloc[0]).to_numpy() @ twins.ensemble.projection.T
+    members = np.sqrt(np.cumsum(scores**2, axis=1))[:, twins.ensemble.kept - 1]
+    np.testing.assert_allclose(twins.distance[0], fair_score(members))
+
+
+@pytest.mark.parametrize("hidden", [0.1, 0.3, 0.75])
+@pytest.mark.parametrize(
+    ("rows", "columns", "components", "noise"),
+    [(60, 4, 0, 1), (40, 5, 1, 0.2), (300, 8, 2, 0.3), (300, 16, 5, 1), (1_000, 3, 1, 0.5)],
+)
+def test_hiding_values_does_not_help_a_place_onto_the_list(
+    simulate, rows, columns, components, noise, hidden
+):
+    gains = []
+    for seed in range(4):
+        full, gappy, _ = simulate(rows + 100, columns, components, noise, hidden, seed)
+        sites, whole, chosen = full[rows:], full[:rows], np.arange(rows) % 2 == 0
+        patchy = pd.concat([gappy[:rows][chosen], whole[~chosen]]).sort_index()
+        model = fit_ppca(patchy, tolerance=1e-4)
+        skills = (score_twins(model, sites, each).skill.to_numpy() for each in (whole, patchy))
+        before, after = (chosen[np.argsort(-skill, axis=0)[:10]].mean() for skill in skills)
+        gains.append(after - before)
+    assert np.mean(gains) < 0.005
+
+
 def test_members_keep_from_ninety_percent_of_the_variance_to_all_of_it(fitted):
     model, full, _ = fitted
     shares = np.cumsum(np.linalg.eigvalsh(model.covariance)[::-1]) / np.trace(model.covariance)

@@ -1,4 +1,4 @@
-"""Distances between rows under an ensemble of imputations and truncations, and their skill."""
+"""Distances between rows that may have gaps, under an ensemble of truncations, and their skill."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from citybook.similarity.ppca import PPCA, enough_components, posteriors
 
 MAX_PAIRS = 50_000_000
 MAX_MEMBERS = 2_000
-_MOST_DISTANCES = 4_000_000  # held at once
+_MOST_DISTANCES = 50_000  # at once, so that they stay in the cache
 
 
 @dataclass(frozen=True)
@@ -60,25 +60,25 @@ class Ensemble:
                 scores[member, rows] = (completed + posterior.surprise(draw)).T @ self.projection.T
         return scores
 
-    def distances(self, sites: Floats, targets: Posterior, draws: Floats) -> Floats:
-        """From the scores of sites to a block of targets, by site, target and member."""
-        from scipy.spatial.distance import cdist
+    def beliefs(self, rows: Posterior) -> tuple[Floats, Floats]:
+        """By component and row: the expected score, and the running total of its variance."""
+        centres = self.projection @ rows.completed()
+        return centres, np.broadcast_to(rows.doubt(self.projection).cumsum(axis=0), centres.shape)
 
-        completed = targets.completed()
-        centres = completed.T @ self.projection.T
-        row_by_row, has_gaps = targets.gaps.shape[1] > 1, targets.gaps.any()
-        distances = np.empty((len(self.kept), sites.shape[1], len(centres)))
-        for member, kept in enumerate(self.kept):
-            axes, origins, scores = self.projection[:kept].T, sites[member], centres
-            if row_by_row:
-                drawn = targets.surprise(draws[member])
-                drawn += completed
-                scores = drawn.T @ axes
-            elif has_gaps:
-                # Every target moves alike, so it is quicker to move the sites the other way.
-                origins = origins[:, :kept] - targets.surprise(draws[member]).T @ axes
-            cdist(origins[:, :kept], scores[:, :kept], out=distances[member])
-        return distances.transpose(1, 2, 0)
+    def score(self, sites: tuple[Floats, Floats], targets: tuple[Floats, Floats]) -> Floats:
+        """The fair score by site and target, from the `beliefs` about each.
+
+        A distance grows with the components kept, so the members need no sorting, and those that
+        keep the same number share one square root.
+        """
+        shares = np.bincount(np.sort(self.kept) - 1, _fair_weights(len(self.kept)))
+        squares, score = np.zeros((2, sites[0].shape[1], targets[0].shape[1]))
+        for component, share in enumerate(shares):
+            squares += (sites[0][component, :, None] - targets[0][component]) ** 2
+            if share:
+                doubt = sites[1][component, :, None] + targets[1][component]
+                score += share * np.sqrt(squares + doubt)
+        return score
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,11 @@ class Twins:
     targets: pd.DataFrame
     ensemble: Ensemble
 
+    @property
+    def distance(self) -> pd.DataFrame:
+        """The score `S`, laid out as `skill` is. Unlike skill, it can be compared between sites."""
+        return (1 - self.skill) * self.baseline.to_numpy()
+
 
 def fair_score(distances: ArrayLike) -> Floats:
     """The fair ranked probability score (Ferro 2014) of an ensemble of distances, against zero.
@@ -110,7 +115,12 @@ def fair_score(distances: ArrayLike) -> Floats:
     if members < 2:
         raise InputError("The fair score needs at least two members along the last axis.")
     ordered.sort()
-    return ordered @ (np.arange(members - 1, -1, -1) / (members * (members - 1) / 2))
+    return ordered @ _fair_weights(members)
+
+
+def _fair_weights(members: int) -> Floats:
+    """The share of the pairs in which the smallest member is the smaller, then the next, and on."""
+    return np.arange(members - 1, -1, -1) / (members * (members - 1) / 2)
 
 
 def score_twins(
@@ -126,15 +136,15 @@ def score_twins(
 ) -> Twins:
     """Score every target as a twin of every site. Both are on the scale that `model` was fitted on.
 
-    Each member draws the gaps from their posterior, projects the rows on the eigenvectors of the
-    model's covariance, keeps a random number of them (from enough for 90% of the variance to all)
-    and measures distances. `fair_score` reduces those to a score `S`, and
+    Each member projects the rows on the eigenvectors of the model's covariance, keeps a random
+    number of them (from enough for 90% of the variance to all) and measures distances. Where rows
+    have gaps, it takes the root of the expected squared distance, so that a gap's variance counts
+    against the row. `fair_score` reduces the members' distances to a score `S`, and
 
         skill = 1 - S(target) / S(average target)
 
     `whiten` gives each component the same variance. `weights` multiplies the squared differences
     of the variables that it names. `row_weights` says how much each target counts in the average.
-    A member uses the same random numbers for every target, so that equal rows tie.
     """
     ensemble = draw_ensemble(model, members=members, whiten=whiten, weights=weights, seed=seed)
     variables = list(model.mean.index)
@@ -143,21 +153,21 @@ def score_twins(
     targets = numbers_in(targets, variables, "The table of targets")
     _require_room(sites, targets, members)
     counts = weights_for(targets, row_weights)
-    site_scores, draws = ensemble.scores(sites, ensemble.draws(1)), ensemble.draws(2)
+    known = np.full((2, len(variables), len(sites)), np.nan)
+    for posterior in posteriors(model, sites):
+        known[:, :, posterior.block.rows] = ensemble.beliefs(posterior)
     score = np.full((len(sites), len(targets)), np.nan)
     total, count = np.zeros(len(variables)), 0.0
     for posterior in posteriors(model, targets):
         rows = posterior.block.rows
         total, count = total + posterior.completed() @ counts[rows], count + counts[rows].sum()
-        step = max(1, _MOST_DISTANCES // (members * len(rows)))
-        for first in range(0, len(sites), step):
-            some = slice(first, first + step)
-            distances = ensemble.distances(site_scores[:, some], posterior, draws)
-            score[some, rows] = fair_score(distances)
+        step, beliefs = max(1, _MOST_DISTANCES // len(rows)), ensemble.beliefs(posterior)
+        for some in (slice(first, first + step) for first in range(0, len(sites), step)):
+            score[some, rows] = ensemble.score((known[0][:, some], known[1][:, some]), beliefs)
     if not count:
         raise InputError("The table of targets has no row with a value.")
     [average] = posteriors(model, pd.DataFrame([total / count], columns=variables))
-    baseline = fair_score(ensemble.distances(site_scores, average, draws))
+    baseline = ensemble.score((known[0], known[1]), ensemble.beliefs(average))
     # Equal rows can differ by rounding. That must not part copies, nor decide the skill of a
     # perfect twin when the site is itself the average target.
     negligible = 1e-12 * (1 if whiten else np.sqrt(ensemble.variances[0]))

@@ -69,6 +69,14 @@ def for_each_row(table: pd.DataFrame, values: pd.Series, name: str) -> pd.Series
     raise InputError(f'"{name}" should be a Series with the same index as the table.')
 
 
+def squared_distances(some: Floats, others: Floats) -> Floats:
+    """Between each of some complete rows (down) and each of the others (across)."""
+    squares = some @ (-2 * others.T)
+    squares += np.sum(some**2, axis=1)[:, None]
+    squares += np.sum(others**2, axis=1)
+    return np.maximum(squares, 0, out=squares)
+
+
 def uninformative(table: pd.DataFrame) -> dict[str, str]:
     """The columns that cannot tell one row from another, each with the reason."""
     values = table.to_numpy()

@@ -110,6 +110,16 @@ class Posterior:
         expected = self.parameters.mean[:, None] + self.parameters.loadings @ self.components
         return self.block.values + self.gaps * expected
 
+    def doubt(self, projection: Floats) -> Floats:
+        """The variance that the gaps leave in each score, for a projection with a row a score."""
+        _, loadings, noise_variance = self.parameters
+        variances = projection**2 @ self.gaps
+        if self.gaps.any():
+            for variance, axis in zip(variances, projection, strict=True):
+                reach = (loadings.T * axis) @ self.gaps
+                variance += _squares(np.einsum("ijn,jn->in", self.root, reach))
+        return noise_variance * variances
+
     def surprise(self, draw: Floats) -> Floats:
         """What to add to `completed` to make it a posterior draw: zero except in the gaps.
 

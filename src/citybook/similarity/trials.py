@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from citybook.common.arrays import Floats
 from citybook.common.errors import InputError
 from citybook.similarity.ensemble import score_twins
-from citybook.similarity.frames import numbers_in, require_whole, uninformative
+from citybook.similarity.frames import numbers_in, require_whole, squared_distances, uninformative
 from citybook.similarity.ppca import PPCA, fit_ppca
 
 FEWEST_TARGETS = 8
-_TRIAL_MEMBERS = 20
+_SHUFFLES = 200
 # A looser fit than the default changes the errors in their third digit, in a third of the time.
 _TRIAL_TOLERANCE = 1e-4
 
@@ -22,8 +23,9 @@ class Trial:
     """The `errors` of each method (columns) on each variable (rows), and `overall`.
 
     The last method is the naive one. `gains` says how much lower each other method's overall error
-    is, and `std_errors` come from the spread of those gains between rows. `cases` counts the
-    values predicted.
+    is, and `std_errors` how large a gain chance alone would give. `failed` lists, for each method,
+    the variables on which it is not clearly better than the naive one. `cases` counts the values
+    predicted.
     """
 
     errors: pd.DataFrame
@@ -31,6 +33,7 @@ class Trial:
     gains: pd.Series
     std_errors: pd.Series
     cases: int
+    failed: dict[str, list[str]]
 
 
 def hide_values(
@@ -57,7 +60,10 @@ def hide_values(
     errors = pd.DataFrame({name: frame.mean() for name, frame in frames.items()}) ** 0.5
     # The difference of two roots is the difference of the squares over the sum of the roots.
     gains = (frames["mean"] - frames["ppca"]).mean(axis=1) / (overall.sum() or 1)
-    return _trial(errors, overall, {"ppca": gains}, int(frames["ppca"].count().sum()))
+    each = frames["mean"] - frames["ppca"]
+    failed = {"ppca": list(each.columns[~(each.mean() > 2 * each.sem())])}
+    std_errors = pd.Series({"ppca": gains.sem()})
+    return _trial(errors, overall, std_errors, int(frames["ppca"].count().sum()), failed)
 
 
 def withhold_variables(
@@ -74,7 +80,9 @@ def withhold_variables(
     For each of the `variables` (by default all), refit without it and find each site's `count`
     best twins, or the best quarter of the targets if that is fewer. The error is the mean
     absolute difference between a twin's withheld value and the site's. The columns of the result
-    are `unwhitened`, `whitened` and `random`, the same error over all the targets.
+    are `unwhitened`, `whitened`, `plain` (Euclidean distance, with gaps at the mean) and `random`,
+    the same error over all the targets. Sites share twins, so the standard errors come from
+    shuffling the withheld values among the places.
 
     Give standardised tables with one row for each place. A target with a site's index label and
     values is the site itself, and is passed over.
@@ -87,39 +95,63 @@ def withhold_variables(
     target, site = np.nonzero(itself)
     alike = np.isclose(targets.to_numpy()[target], sites.to_numpy()[site], equal_nan=True)
     itself[target, site] = alike.all(axis=1)
-    pooled = pd.concat([sites[~itself.any(axis=0)], targets])
-    misses: dict[str, dict[str, pd.Series]] = {"unwhitened": {}, "whitened": {}, "random": {}}
+    apart = ~itself.any(axis=0)
+    pooled = pd.concat([targets, sites[apart]])
+    # Where each site stands in `pooled`, so that a place that is both has one value in a shuffle.
+    own_row = np.where(apart, len(targets) + apart.cumsum() - 1, itself.argmax(axis=0))
+    random = np.random.default_rng(seed)
+    misses, spreads, cases = {}, {}, 0
     for name in withheld:
         model = _fit_if_possible(pooled.drop(columns=name), None)
         if model is None or targets[name].count() < FEWEST_TARGETS:
             continue
-        gaps = np.abs(targets[[name]].to_numpy() - sites[name].to_numpy())
-        gaps[itself] = np.nan
         others = {other: weight for other, weight in (weights or {}).items() if other != name}
-        twins = min(count, targets[name].count() // 4)
-        for method in ("unwhitened", "whitened"):
-            skill = score_twins(
-                model,
-                sites,
-                targets,
-                members=_TRIAL_MEMBERS,
-                whiten=method == "whitened",
-                weights=others,
-                seed=seed,
+        distances = {
+            method: -score_twins(
+                model, sites, targets, whiten=method == "whitened", weights=others, seed=seed
             ).skill.to_numpy()
-            gaps[np.isnan(skill)] = np.nan
-            best = np.argsort(np.where(np.isnan(gaps), np.inf, -skill), axis=0, kind="stable")
-            misses[method][name] = pd.DataFrame(np.take_along_axis(gaps, best[:twins], 0)).mean()
-        misses["random"][name] = pd.DataFrame(gaps).mean()
-    frames = {method: pd.DataFrame(by_name) for method, by_name in misses.items()}
-    cases = int(frames["random"].count().sum())
+            for method in ("unwhitened", "whitened")
+        }
+        filled = pooled[model.mean.index].fillna(model.mean)
+        scaled = filled.to_numpy() * np.sqrt([others.get(other, 1) for other in filled])
+        distances["plain"] = squared_distances(scaled[: len(targets)], scaled[own_row])
+        values = pooled[name].to_numpy()
+        known = ~np.isnan(values)
+        usable = ~itself & ~np.isnan(distances["unwhitened"])
+        usable &= known[: len(targets), None] & known[own_row]
+        twins = min(count, targets[name].count() // 4)
+        tested = usable.sum(axis=0) > twins
+        if not tested.any():
+            continue
+        shuffled = np.tile(values, (_SHUFFLES + 1, 1))
+        shuffled[1:, known] = random.permuted(shuffled[1:, known], axis=1)
+        here, errors = shuffled[:, own_row[tested], None], {}
+        for method, distance in distances.items():
+            best = np.argsort(np.where(usable, distance, np.inf)[:, tested].T, kind="stable")
+            errors[method] = np.abs(shuffled[:, best[:, :twins]] - here).mean(axis=(1, 2))
+        gaps = np.abs(values[: len(targets), None] - values[own_row])[:, tested]
+        naive = gaps.mean(axis=0, where=usable[:, tested]).mean()
+        misses[name] = {method: each[0] for method, each in errors.items()} | {"random": naive}
+        # A shuffle also moves the error of random places, by what the sites' own values explain.
+        pool = np.sort(values[: len(targets)][known[: len(targets)]])
+        shift = _mean_gaps(here[1:, :, 0], pool).mean(axis=1)
+        spreads[name] = {method: (each[1:] - shift).std() for method, each in errors.items()}
+        cases += int(tested.sum())
     if not cases:
         raise InputError(
             f"The test needs two variables that vary, and at least {FEWEST_TARGETS} targets."
         )
-    errors = pd.DataFrame({method: frame.mean() for method, frame in frames.items()}).dropna()
-    gains = {name: (frames["random"] - frames[name]).mean(axis=1) for name in list(frames)[:-1]}
-    return _trial(errors, errors.mean(), gains, cases)
+    table, spread = (pd.DataFrame.from_dict(each, orient="index") for each in (misses, spreads))
+    failed = {m: list(table.index[table["random"] - table[m] <= 2 * spread[m]]) for m in spread}
+    # A chance link between two variables helps with each of them, which doubles the variance.
+    std_errors = np.sqrt(2 * (spread**2).sum()) / len(spread)
+    return _trial(table, table.mean(), std_errors, cases, failed)
+
+
+def _mean_gaps(values: Floats, ordered: Floats) -> Floats:
+    """The mean absolute difference between each value and those of a sorted array."""
+    below, sums = np.searchsorted(ordered, values), np.append(0, ordered.cumsum())
+    return (values * (2 * below - len(ordered)) + sums[-1] - 2 * sums[below]) / len(ordered)
 
 
 def _fit_if_possible(table: pd.DataFrame, components: int | None) -> PPCA | None:
@@ -132,7 +164,11 @@ def _fit_if_possible(table: pd.DataFrame, components: int | None) -> PPCA | None
 
 
 def _trial(
-    errors: pd.DataFrame, overall: pd.Series, by_row: dict[str, pd.Series], cases: int
+    errors: pd.DataFrame,
+    overall: pd.Series,
+    std_errors: pd.Series,
+    cases: int,
+    failed: dict[str, list[str]],
 ) -> Trial:
     gains = overall.iloc[-1] - overall.iloc[:-1]
-    return Trial(errors.rename_axis("variable"), overall, gains, pd.DataFrame(by_row).sem(), cases)
+    return Trial(errors.rename_axis("variable"), overall, gains, std_errors, cases, failed)
