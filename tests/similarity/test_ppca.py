@@ -74,7 +74,7 @@ def test_the_checks_of_the_chapter_hold_on_awkward_tables(
     assert abs(direct - model.log_likelihood) / entries < checks.ROUNDING
     assert checks.variance_shortfall(model.impute(table), size) < checks.ROUNDING
     twins = score_twins(model, table.head(1), table, members=4, whiten=True)
-    assert checks.planted_skill(twins, whiten=True, weights={})[0] == pytest.approx(1, abs=1e-9)
+    assert checks.planted_skill(twins)[0] == pytest.approx(1, abs=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -11,25 +11,36 @@ from citybook.similarity.points import count_points
 from citybook.similarity.ppca import PPCA, fit_ppca
 from citybook.similarity.quadkeys import cell_shapes, quadkeys_at
 from citybook.similarity.ranking import Shortlist, shortlist
+from citybook.similarity.reading import Columns, read_inputs
 from citybook.similarity.scaling import Scaling, fit_scaling, place_weights
-from citybook.similarity.trials import Trial, hide_values, withhold_variables
+from citybook.similarity.search import Search, list_twins
+from citybook.similarity.sites import locate_sites
+from citybook.similarity.study import build_study
+from citybook.similarity.trials import Trial, hide_values, try_twins, withhold_variables
 
 __all__ = [
     "PPCA",
+    "Columns",
     "Scaling",
+    "Search",
     "Shortlist",
     "Trial",
     "Twins",
+    "build_study",
     "cell_shapes",
     "count_points",
     "fair_score",
     "fit_ppca",
     "fit_scaling",
     "hide_values",
+    "list_twins",
+    "locate_sites",
     "place_weights",
     "quadkeys_at",
+    "read_inputs",
     "score_twins",
     "shortlist",
     "to_grid",
+    "try_twins",
     "withhold_variables",
 ]

@@ -1,13 +1,11 @@
 """Measurements behind the chapter's checks, each made by another route than the result's own."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
-from citybook.report.text import number
 from citybook.similarity.ensemble import Twins, score_twins
 from citybook.similarity.ppca import PPCA, fit_ppca
+from citybook.similarity.search import Search
 
 ROUNDING = 1e-6
 """What rounding can do to a likelihood per value, or to a share of variance, at its very worst."""
@@ -48,14 +46,13 @@ def variance_shortfall(complete: pd.DataFrame, components: int) -> float:
     return float(abs(squares[: model.axes.shape[1]].sum() - kept) / squares.sum())
 
 
-def planted_skill(
-    twins: Twins, *, whiten: bool, weights: Mapping[str, float]
-) -> tuple[float, float]:
+def planted_skill(twins: Twins) -> tuple[float, float]:
     """Plant a copy of the first site, its gaps filled, among that site's thousand best targets.
 
     Gives the copy's skill, and the best of the others'.
     """
     model, seed = twins.ensemble.model, twins.ensemble.seed
+    whiten, weights = twins.ensemble.whiten, twins.ensemble.weights
     planted = model.impute(twins.sites.dropna(how="all").head(1))
     rivals = twins.targets.loc[twins.skill[planted.index[0]].nlargest(1_000).index]
     among = pd.concat([rivals, planted], ignore_index=True)
@@ -63,6 +60,26 @@ def planted_skill(
     return float(skill.iloc[-1, 0]), float(skill.iloc[:-1, 0].max())
 
 
-def tiny(error: float) -> str:
-    """An error in words. Below 10⁻¹² its digits are those of the machine, not of the method."""
-    return "below 10⁻¹²" if error < 1e-12 else number(error)
+def same_peak(model: PPCA, restarted: PPCA) -> bool:
+    """Whether a fit levelled off, at the height that another start reached."""
+    return (
+        model.converged
+        and abs(restarted.log_likelihood - model.log_likelihood) < 1e-3 * model.entries
+    )
+
+
+def measure_errors(search: Search, standard: pd.DataFrame) -> dict[str, tuple[float, float]]:
+    """Each error that applies to this search, with the most that it may be."""
+    study, model = search.study, search.twins.ensemble.model
+    errors = {"totals": (conservation_error(study.totals), 1e-9)} if len(study.totals) else {}
+    if study.origin.source.has_polygons:
+        errors["areas"] = study.area_error, ROUNDING
+    direct = direct_log_likelihood(model, standard, study.sample)
+    complete = model.impute(standard)[model.mean.index].dropna()
+    planted, runner_up = planted_skill(search.twins)
+    return errors | {
+        "fall": (largest_fall(model, model.entries), ROUNDING),
+        "density": (abs(direct - model.log_likelihood) / model.entries, ROUNDING),
+        "subspace": (variance_shortfall(complete, model.axes.shape[1]), ROUNDING),
+        "planted": (max(abs(1 - planted), runner_up - planted), 1e-9),
+    }

@@ -32,6 +32,8 @@ class Ensemble:
     variances: Floats
     kept: Integers
     seed: int
+    whiten: bool
+    weights: dict[str, float]
 
     @property
     def fewest(self) -> int:
@@ -205,7 +207,7 @@ def draw_ensemble(
     projection = axes.T @ stretch / (np.sqrt(variances)[:, None] if whiten else 1)
     random = np.random.default_rng([seed, 0])
     kept = random.integers(enough_components(variances), len(variances), members, endpoint=True)
-    return Ensemble(model, projection, variances, kept, seed)
+    return Ensemble(model, projection, variances, kept, seed, whiten, given)
 
 
 def _require_room(sites: pd.DataFrame, targets: pd.DataFrame, members: int) -> None:

@@ -29,7 +29,7 @@ class PPCA:
 
     `mean` is μ, `loadings` is W and `noise_variance` is σ². `axes` are W's columns scaled to unit
     length, and `variances` the variance along each. `history` holds the log-likelihood of the
-    observed entries at the start and after each iteration. `sample_covariance` is taken over the
+    observed `entries` at the start and after each iteration. `sample_covariance` is taken over the
     rows that have both variables. `left_out` names the constant and empty columns.
     """
 
@@ -41,6 +41,7 @@ class PPCA:
     sample_covariance: pd.DataFrame
     history: pd.Series
     converged: bool
+    entries: float
     left_out: dict[str, str]
     excluded: dict[str, int]
 
@@ -136,6 +137,7 @@ def fit_ppca(
         sample_covariance=pd.DataFrame(rows.covariance, values.columns, values.columns),
         history=pd.Series(history, name="log_likelihood").rename_axis("iteration"),
         converged=converged,
+        entries=float(rows.counts.sum()),
         left_out=left_out,
         excluded={"rows with no values": empty} if empty else {},
     )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 import geopandas as gpd
@@ -36,6 +36,11 @@ class Columns:
     category: str | None = None
     place_id: str | None = None
     name: str | None = None
+
+    @classmethod
+    def of(cls, parameters: object) -> "Columns":
+        """The columns that a chapter's parameters name."""
+        return cls(**{each.name: getattr(parameters, each.name) for each in fields(cls)})
 
     @property
     def variables(self) -> list[str]:

@@ -32,16 +32,6 @@ def describe_variables(study: Study, scaling: Scaling) -> pd.DataFrame:
     return table
 
 
-def correlations(table: pd.DataFrame, row_weights: pd.Series) -> pd.DataFrame:
-    """Weighted correlations, each over the rows that have both of its variables."""
-    values, seen = table.fillna(0), table.notna().mul(row_weights, axis=0)
-    pairs = (seen.T @ table.notna().astype(float)).where(lambda weight: weight > 0)
-    means = values.T @ seen / pairs
-    variances = ((values**2).T @ seen / pairs - means**2).where(lambda variance: variance > 1e-12)
-    covariances = values.T @ values.mul(row_weights, axis=0) / pairs - means * means.T
-    return covariances / np.sqrt(variances * variances.T)
-
-
 def some_of(some: int, total: int, noun: str) -> str:
     """A count out of a total: none of the 5 twins, 3 of the 5 twins, all 5 twins."""
     if total == 1:
@@ -49,11 +39,6 @@ def some_of(some: int, total: int, noun: str) -> str:
     if some == total:
         return f"both {noun}s" if total == 2 else f"all {number(total)} {noun}s"
     return f"{number(some) if some else 'none'} of the {number(total)} {noun}s"
-
-
-def degrees(lon: float, lat: float) -> str:
-    """A position as it is spoken, to about 100 m."""
-    return f"{abs(lat):.3f}° {'N' if lat >= 0 else 'S'}, {abs(lon):.3f}° {'E' if lon >= 0 else 'W'}"
 
 
 def standing(twins: Twins, row_weights: pd.Series) -> pd.DataFrame:

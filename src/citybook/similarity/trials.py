@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from citybook.common.arrays import Floats
 from citybook.common.errors import InputError
-from citybook.similarity.ensemble import score_twins
+from citybook.similarity.ensemble import Ensemble, score_twins
 from citybook.similarity.frames import numbers_in, require_whole, squared_distances, uninformative
 from citybook.similarity.ppca import PPCA, fit_ppca
+from citybook.similarity.scaling import Scaling
+from citybook.similarity.study import Study
 
 FEWEST_TARGETS = 8
 _SHUFFLES = 200
+_CLEAR = 2.6  # standard errors: more than the usual two, as chance gains have a long tail
 # A looser fit than the default changes the errors in their third digit, in a third of the time.
 _TRIAL_TOLERANCE = 1e-4
 
@@ -34,6 +38,13 @@ class Trial:
     std_errors: pd.Series
     cases: int
     failed: dict[str, list[str]]
+
+    def verdict(self, method: str) -> Literal["better", "worse", "too few", "level"]:
+        """How a method compares with the naive one. "too few" could hide a gain that matters."""
+        gain, margin = self.gains[method], _CLEAR * self.std_errors[method]
+        if abs(gain) > margin:
+            return "better" if gain > 0 else "worse"
+        return "level" if margin < 0.05 * self.overall.iloc[-1] else "too few"
 
 
 def hide_values(
@@ -146,6 +157,21 @@ def withhold_variables(
     # A chance link between two variables helps with each of them, which doubles the variance.
     std_errors = np.sqrt(2 * (spread**2).sum()) / len(spread)
     return _trial(table, table.mean(), std_errors, cases, failed)
+
+
+def try_twins(study: Study, scaling: Scaling, ensemble: Ensemble) -> Trial | None:
+    """`withhold_variables`, with 100 places of the origin as sites. None if there are too few."""
+    sites, targets = study.origin.one_each(100), study.target.one_each(1_000)
+    try:
+        return withhold_variables(
+            scaling.apply(sites),
+            scaling.apply(targets),
+            variables=list(scaling.variables.index[:20]),
+            weights=ensemble.weights,
+            seed=ensemble.seed,
+        )
+    except InputError:
+        return None
 
 
 def _mean_gaps(values: Floats, ordered: Floats) -> Floats:

@@ -11,7 +11,7 @@ from citybook.common.arrays import Floats
 from citybook.report import style
 from citybook.similarity.cells import Cells
 from citybook.similarity.figures import layout
-from citybook.similarity.figures.parts import MOST_TWINS
+from citybook.similarity.figures.charts import MOST_TWINS
 
 Spec = dict[str, Any]
 

@@ -18,9 +18,8 @@ from citybook.report.text import number
 from citybook.similarity import quadkeys as grid
 from citybook.similarity.cells import Cells
 from citybook.similarity.figures import layout
+from citybook.similarity.figures.charts import MOST_TWINS, numbered_places
 from citybook.similarity.figures.layout import SHADES, coarsened
-from citybook.similarity.figures.parts import MOST_TWINS
-from citybook.similarity.figures.results import numbered_places
 from citybook.similarity.ranking import Shortlist
 from citybook.similarity.scaling import quantiles
 from citybook.similarity.sites import Sites

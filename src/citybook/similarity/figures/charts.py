@@ -1,31 +1,22 @@
-"""Figures of the shortlist and of the tests on hidden values."""
+"""Figures of the variables, the shortlist, and the tests on hidden values."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from citybook.report import style
 from citybook.report.maps import colour_bar
-from citybook.similarity.figures.parts import (
-    MOST_TWINS,
-    MOST_VARIABLES,
-    heat_map,
-    name_rows,
-    slanted,
-)
+from citybook.report.text import number
 from citybook.similarity.ranking import Shortlist
 from citybook.similarity.summaries import CLOSE
 from citybook.similarity.trials import Trial
 
-_VARYING = {
-    "components": ("Number of components", style.SKY),
-    "imputation": ("Imputation", style.ORANGE),
-    "both": ("Both", style.INK),
-}
+MOST_VARIABLES = 20
+MOST_TWINS = 10
 
 
 def numbered_places(best: Shortlist, site: str) -> list[str]:
@@ -71,34 +62,6 @@ def differences(best: Shortlist, unusual: pd.DataFrame, sites: Sequence[str]) ->
     return figure
 
 
-def rank_ranges(best: Shortlist, sites: Sequence[str], count: int) -> Figure:
-    """The range of each twin's rank among the members, for each source of variation."""
-    figure, panels = _site_panels(best, sites)
-    for axes, site in zip(panels, sites, strict=True):
-        ranks = best.ranks.loc[site].loc[:MOST_TWINS]
-        for offset, (source, (name, colour)) in zip(
-            (-0.25, 0, 0.25), _VARYING.items(), strict=True
-        ):
-            part = ranks.xs(source, level="varying")
-            rows = np.arange(len(part)) + offset
-            axes.hlines(rows, part["low"], part["high"], color=colour, lw=1.4)
-            label = name if axes is panels[0] else None
-            axes.plot(part["median"], rows, "o", color=colour, markersize=3, label=label)
-        worst = max(ranks["high"].max(), count)
-        axes.axvspan(0.5, count + 0.5, color=style.PALE, lw=0, zorder=0)
-        axes.set_xlabel("Rank among places")
-        if worst > 3 * count:
-            axes.set(xscale="log", xlim=(0.85, 1.2 * worst))
-            ticks = [tick for tick in (1, 3, 10, 30, 100, 300) if tick <= worst]
-            axes.set_xticks(ticks, map(str, ticks))
-            axes.minorticks_off()
-        else:
-            round_ranks = MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]).tick_values(0, worst)
-            axes.set(xticks=np.unique(np.maximum(round_ranks, 1)), xlim=(0.5, worst + 0.8))
-    figure.legend(loc="outside upper right", ncols=3)
-    return figure
-
-
 def trial_errors(trial: Trial, methods: Mapping[str, str], measure: str) -> Figure:
     """Each method's error on each variable. The last method is the naive one."""
     errors = trial.errors.head(MOST_VARIABLES).sort_values(next(iter(methods)))
@@ -129,3 +92,49 @@ def _site_panels(best: Shortlist, sites: Sequence[str]) -> tuple[Figure, list[Ax
         name_rows(axes, rows, width=24 if len(sites) > 1 else 40)
         axes.set_title(style.label(site, 22 if len(sites) > 1 else 50))
     return figure, list(panels.flat)
+
+
+def correlations(table: pd.DataFrame) -> Figure:
+    """The lower half of a correlation matrix."""
+    table = table.iloc[:MOST_VARIABLES, :MOST_VARIABLES]
+    lower = table.where(np.tri(len(table), k=-1, dtype=bool)).iloc[1:, :-1]
+    width = min(style.WIDTH, 3.2 + 0.4 * len(lower))
+    figure, axes = style.new_figure(height=min(4.6, 1.7 + 0.2 * len(lower)), width=width)
+    mesh = heat_map(axes, lower, 1, written=0.5 if len(table) > 8 else 0)
+    name_rows(axes, lower.index)
+    slanted(axes, lower.columns)
+    colour_bar(mesh, axes, "Correlation", location="right", aspect=20, shrink=0.8, ticks=[-1, 0, 1])
+    return figure
+
+
+def name_rows(axes: Axes, names: Sequence[str], *, width: int = 30) -> None:
+    """One row for each name, reading downwards."""
+    axes.set_yticks(range(len(names)), [style.label(name, width, lines=1) for name in names])
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+
+
+def heat_map(axes: Axes, table: pd.DataFrame, limit: float, *, written: float) -> QuadMesh:
+    """Signed values as colours. Those of at least the size `written` are also printed."""
+    values = table.to_numpy()
+    edges = (np.arange(size + 1) - 0.5 for size in values.shape[::-1])
+    mesh = axes.pcolormesh(
+        *edges, values, cmap=style.DIVERGING, vmin=-limit, vmax=limit, edgecolor="white", lw=0.5
+    )
+    for row, column in np.argwhere(np.abs(values) >= written):
+        value = values[row, column]
+        colour = "white" if abs(value) > 0.6 * limit else style.INK
+        text = number(value, 1 if abs(value) < 10 else 0)
+        axes.text(
+            column, row, text, ha="center", va="center", size=6, color=colour, in_layout=False
+        )
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0)
+    return mesh
+
+
+def slanted(axes: Axes, names: Sequence[str]) -> None:
+    """Name the columns, at a slant."""
+    labels = [style.label(name, 26, lines=1) for name in names]
+    axes.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor")

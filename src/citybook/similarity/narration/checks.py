@@ -1,0 +1,51 @@
+"""The checks of the method, the diagnostics of the data, and the figures for `results.json`."""
+
+import pandas as pd
+
+from citybook.report import Report, join, number, plural
+from citybook.similarity.checks import measure_errors
+from citybook.similarity.search import Search
+
+_CHECKS = {
+    "totals": ("Totals on the grid equal those in the files", "The largest relative difference"),
+    "areas": ("The pieces add up to the areas", "The relative difference from GEOS and PROJ"),
+    "fall": ("The likelihood never falls", "The largest fall per value"),
+    "density": ("The likelihood agrees with the normal density", "The difference per value"),
+    "subspace": ("On complete rows PPCA spans PCA’s subspace", "The variance that they differ on"),
+    "planted": ("A planted twin ranks first", "Its shortfall from a skill of 1"),
+}
+
+
+def checks(report: Report, search: Search, standard: pd.DataFrame) -> None:
+    """Run the checks, and close the report."""
+    study, model = search.study, search.twins.ensemble.model
+    errors = measure_errors(search, standard)
+    for key, (error, limit) in errors.items():
+        # Below 10⁻¹² an error's digits are those of the machine, not of the method.
+        size = "below 10⁻¹²" if error < 1e-12 else number(error)
+        report.check(_CHECKS[key][0], error < limit, f"{_CHECKS[key][1]} is {size}.")
+    if len(study.totals):
+        report.export("totals", study.totals.drop(columns="size"))
+    piled = join(study.top_coded) or "no variable"
+    report.diagnose("A top-coded variable", study.top_coded, f"Values pile up atop {piled}.")
+    if "areas" in errors:
+        count = study.adjusted.get("areas that overlap another in their layer", 0)
+        report.diagnose("Areas that overlap", count, f"We found {plural(count, 'such area')}.")
+    if study.rounding_km and study.target.zoom:
+        report.diagnose(
+            "Points rounded more coarsely than the cells",
+            study.rounding_km > study.target.side_km / 4,
+            f"Positions are rounded to about {number(study.rounding_km, 1)} km.",
+        )
+    report.record(
+        sites=len(search.sites.values),
+        variables=len(model.mean),
+        components=model.axes.shape[1],
+        origin_cells=len(study.origin.values),
+        target_cells=len(study.target.values),
+        log_likelihood=model.log_likelihood,
+        radius_km=study.radius_km,
+        conservation_error=errors.get("totals", [0.0])[0],
+        planted_skill=1 - errors["planted"][0],
+    )
+    report.show_checks()
