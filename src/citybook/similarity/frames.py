@@ -6,7 +6,7 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from citybook.common.arrays import Floats
+from citybook.common.arrays import Floats, Integers
 from citybook.common.errors import InputError, listing
 from citybook.inputs.columns import require_columns
 from citybook.inputs.numbers import CENSUS_CODES
@@ -67,6 +67,11 @@ def for_each_row(table: pd.DataFrame, values: pd.Series, name: str) -> pd.Series
     if is_lookup and table.index.isin(values.index).all():
         return values.reindex(table.index)
     raise InputError(f'"{name}" should be a Series with the same index as the table.')
+
+
+def evenly(total: int, most: int) -> Integers:
+    """The positions of all of so many rows, or of `most` spread evenly among them."""
+    return np.linspace(0, total - 1, min(most, total)).astype(int)
 
 
 def squared_distances(some: Floats, others: Floats) -> Floats:

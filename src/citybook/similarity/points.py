@@ -70,7 +70,7 @@ def in_catchments(
     """Counts by centre and kind within the radius, and which points were counted."""
     from scipy.spatial import KDTree
 
-    points, around = _in_space(lon, lat), _in_space(centres[:, 0], centres[:, 1])
+    points, around = in_space(lon, lat), in_space(centres[:, 0], centres[:, 1])
     counts = np.zeros((len(around), kinds), np.int64)
     for code in range(kinds):
         tree = KDTree(points[kind == code])
@@ -88,7 +88,7 @@ def rounding_km(lon: Floats, lat: Floats) -> float:
     return 0.0
 
 
-def _in_space(lon: Floats, lat: Floats) -> Floats:
+def in_space(lon: Floats, lat: Floats) -> Floats:
     """Kilometres from the Earth's centre. Across a catchment, a chord is as long as its arc."""
     east, north = np.radians(lon), np.radians(lat)
     normal = ELLIPSOID.a / 1000 / np.sqrt(1 - ELLIPSOID.es * np.sin(north) ** 2)
