@@ -3,6 +3,7 @@ import pytest
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
+from pyproj import Transformer
 from scipy.integrate import quad
 from scipy.special import ellipe
 from shapely import affinity
@@ -11,7 +12,7 @@ from citybook.common.geography import ELLIPSOID, distance_km
 from citybook.compactness import measure, simplify_and_measure
 from citybook.compactness.curvature import geodesic_mean_distance, projection_errors
 from citybook.compactness.indices import INDICES, measure_flat
-from citybook.compactness.projection import local_shapes
+from citybook.compactness.projection import Planes, local_shapes, on_sphere
 from citybook.compactness.simulation import allowance, compare_with_sampling, simulate_circle
 
 BOTH = ["proximity", "cohesion"]
@@ -190,3 +191,48 @@ def test_simplifying_moves_the_perimeter_and_not_the_distances(on_earth):
 def test_simplifying_leaves_a_sliver_its_form(on_earth):
     results = simplify_and_measure(on_earth(shapely.box(0, 0, 10_000, 1)))
     assert (results["vertices"] == 4).all()
+
+
+def ragged(rng, vertices, roughness, stretch):
+    angles = (np.arange(vertices) + rng.uniform(0, 0.4, vertices)) * 2 * np.pi / vertices
+    corners = 1000 * rng.lognormal(0, roughness, vertices) * np.exp(1j * angles)
+    return affinity.rotate(shapely.Polygon(np.c_[stretch * corners.real, corners.imag]), 33)
+
+
+def test_the_courts_scores_match_geos_across_sizes_and_forms(awkward):
+    rng = np.random.default_rng(0)
+    shapes = [awkward, shapely.box(0, 0, 9, 9), shapely.segmentize(shapely.box(0, 0, 90, 9), 1)]
+    for vertices in (3, 4, 7, 60, 900, 5000):
+        shapes += [ragged(rng, vertices, rough, s) for rough in (0, 0.01, 0.6) for s in (1, 9)]
+    found, area = [measure_flat(shape) for shape in shapes], shapely.area(shapes)
+    expected = {
+        "reock": area / (np.pi * shapely.minimum_bounding_radius(shapes) ** 2),
+        "convex_hull": area / shapely.area(shapely.convex_hull(shapes)),
+        "polsby_popper": 4 * np.pi * area / shapely.length(shapes) ** 2,
+    }
+    for score, values in expected.items():
+        assert [row[score] for row in found] == pytest.approx(values, rel=1e-9)
+
+
+@pytest.mark.parametrize("vertices", [3, 12, 90])
+@pytest.mark.parametrize(("roughness", "stretch"), [(0, 1), (0.3, 1), (0.1, 6)])
+def test_ragged_shapes_match_the_boundary_integral(vertices, roughness, stretch):
+    shape = ragged(np.random.default_rng(vertices), vertices, roughness, stretch)
+    truth = by_boundary_integral(shape)
+    assert measure_flat(shape)["mean_distance_km"] == pytest.approx(truth, rel=1e-7)
+
+
+@pytest.mark.parametrize(("lon", "lat"), [(0, 0), (10, 45), (-170, -63), (25, 89), (0, -90)])
+def test_the_planes_match_proj(lon, lat):
+    x, y = np.random.default_rng(0).uniform(-2000, 2000, (2, 50))
+    text = f"+proj=laea +lon_0={lon} +lat_0={lat} +ellps=WGS84 +units=km"
+    planes = Planes.at(lon, lat)
+    east, north = (angle[:, 0] for angle in planes.to_degrees((x + 1j * y)[:, None]))
+    theirs = np.dot([1, 1j], Transformer.from_pipeline(text).transform(east, north))
+    assert theirs == pytest.approx(x + 1j * y, abs=1e-5)
+    assert planes.flatten(on_sphere(east, north), [0] * 50) == pytest.approx(theirs, abs=1e-7)
+
+
+def test_a_shape_measures_the_same_alone_and_among_others(cities):
+    together = measure(cities[:60])
+    assert measure(cities[41:42]).to_numpy() == pytest.approx(together[41:42].to_numpy(), 1e-12)

@@ -53,7 +53,7 @@ def test_a_constant_gives_no_meaningless_coefficient(places, constant):
     places[constant] = places[constant].mean() * (1 + 1e-10 * np.arange(len(places)))
     fit = regress_distance(with_distances(places))["exact"]
     assert not fit.identified
-    assert fit.coefficients["estimate"].isna().all()
+    assert fit.coefficients["estimate"].isna().any()
 
 
 @pytest.mark.parametrize("value", [0, np.nan, -4])

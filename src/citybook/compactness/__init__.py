@@ -6,13 +6,16 @@ its result, and the other functions relate mean distance to size, density and sh
 
 from citybook.compactness.decomposition import split_distance, variance_shares
 from citybook.compactness.indices import equal_area_circles, measure
+from citybook.compactness.reading import Places, read_places
 from citybook.compactness.regression import Regression, regress_density, regress_distance
 from citybook.compactness.simplification import simplify_and_measure
 
 __all__ = [
+    "Places",
     "Regression",
     "equal_area_circles",
     "measure",
+    "read_places",
     "regress_density",
     "regress_distance",
     "simplify_and_measure",

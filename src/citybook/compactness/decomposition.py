@@ -22,6 +22,10 @@ def split_distance(places: pd.DataFrame, baseline: Hashable, other: Hashable) ->
 
     Unless both places have a population, `area`, the square root of the ratio of their areas,
     stands for the first two.
+
+    >>> towns = pd.DataFrame({"area_km2": [1, 4], "cohesion": [0.9, 0.6]}, ["Old", "New"])
+    >>> split_distance(towns, "Old", "New").round(2).to_dict()
+    {'area': 2.0, 'shape': 1.5}
     """
     for label in (baseline, other):
         if label not in places.index:
@@ -39,6 +43,10 @@ def variance_shares(places: pd.DataFrame) -> pd.Series:
     A term's share is its covariance with the sum of the terms, over the variance of that sum. The
     shares add up to 1, and one is negative if its term tends to offset the others. They are
     missing if every place has the same mean distance.
+
+    >>> towns = pd.DataFrame({"area_km2": [1, 1, 4, 4], "cohesion": [0.4, 0.8] * 2})
+    >>> variance_shares(towns).round(2).to_dict()
+    {'area': 0.5, 'shape': 0.5}
     """
     terms = _log_terms(places)
     centred = (terms - terms.mean()).to_numpy()

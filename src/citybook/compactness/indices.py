@@ -1,17 +1,32 @@
 """The proximity and cohesion indices: a shape's mean distances against those of a circle."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from numpy.typing import ArrayLike
 
+from citybook.common.arrays import Floats, Integers
 from citybook.common.errors import InputError
 from citybook.common.geography import LON_LAT, distance_km
-from citybook.compactness.distances import Outline, mean_distance_between, mean_distance_to
-from citybook.compactness.projection import EARTH_RADIUS_KM, Plane, own_plane, polygons_in_degrees
+from citybook.common.validation import check_number
+from citybook.compactness.enclosures import outline_scores
+from citybook.compactness.outlines import Outlines
+from citybook.compactness.people import measure_people
+from citybook.compactness.projection import (
+    EARTH_RADIUS_KM,
+    Planes,
+    in_degrees,
+    on_sphere,
+    own_planes,
+    valid_polygons,
+)
+from citybook.compactness.shadows import mean_distance_between
 from citybook.inputs.columns import require_columns
 from citybook.inputs.geometry import require_crs
 
@@ -41,6 +56,8 @@ _COLUMNS = [
     "radius_km",
     "perimeter_km",
     "polsby_popper",
+    "reock",
+    "convex_hull",
     "centroid_lon",
     "centroid_lat",
     "parts",
@@ -50,14 +67,16 @@ _COLUMNS = [
     "projection_error",
 ]
 _CENTRE_COLUMNS = ["centre_proximity", "centre_distance_km"]
-_SMALLEST_TOLERANCE = 1e-12
 _FAR_KM = 200
+_BLOCK = 20_000  # vertices at a time, which keeps the arrays in the processor's cache
 
 
 def measure(
     shapes: gpd.GeoDataFrame | gpd.GeoSeries,
     *,
     centre: gpd.GeoSeries | Sequence[float] | None = None,
+    people: gpd.GeoDataFrame | gpd.GeoSeries | None = None,
+    weight: str | None = None,
     tolerance: float | None = None,
 ) -> pd.DataFrame:
     """The compactness of each polygon, in any CRS, as a frame on the same index.
@@ -67,6 +86,8 @@ def measure(
         proximity     = (2R / 3) / centroid_distance_km
         cohesion      = (128R / (45π)) / mean_distance_km
         polsby_popper = 4πA / perimeter_km²
+        reock         = A / area of the smallest circle round the shape
+        convex_hull   = A / area of its convex hull
 
     where `centroid_distance_km` is the mean distance from a point of the shape to its centroid,
     and `mean_distance_km` is the mean distance between two of its points. Each index is 1 for a
@@ -76,6 +97,11 @@ def measure(
     `centre` is one `(lon, lat)` in degrees, or a GeoSeries with a point for each shape. It adds
     `centre_proximity` and `centre_distance_km`, taken to that point instead of the centroid.
 
+    `people` is a layer of points or of polygons, whose column `weight` counts the people of each.
+    It adds the number of `people` in each shape, `people_distance_km` between two of them, and
+    `people_centroid_distance_km` from one of them to their own centroid. A polygon's people are
+    spread evenly over it. Without `weight`, each point is one person.
+
     `numerical_error` is a cautious estimate of cohesion's relative error, which is kept within
     `tolerance`: by default 1e-7, easing to 1e-5 between 10,000 and 100,000 vertices. Each shape
     is measured in its own equal-area projection, and `projection_error` bounds the relative error
@@ -83,70 +109,68 @@ def measure(
     500 km and 1.3% at 2,000 km. Edges over 25 km long follow their line in the given CRS.
 
     Invalid shapes are repaired, and a row with no area gets missing values. The frame's
-    `attrs["adjusted"]` and `attrs["excluded"]` count both, by reason.
+    `attrs["adjusted"]` and `attrs["excluded"]` count both, and the people outside every shape.
+
+    >>> square = gpd.GeoSeries([shapely.box(4321e3, 3210e3, 4322e3, 3211e3)], crs="EPSG:3035")
+    >>> measure(square)[["mean_distance_km", "cohesion", "reock"]].round(2)
+       mean_distance_km  cohesion  reock
+    0              0.52      0.98   0.64
     """
-    if tolerance is not None and not _SMALLEST_TOLERANCE <= tolerance < 1:
-        raise InputError(
-            f"The tolerance must be from {_SMALLEST_TOLERANCE:g} to 1, not {tolerance}."
-        )
-    polygons, repairs = polygons_in_degrees(shapes)
-    centres = _centres(centre, shapes.index)
-    _refuse_swapped(centres, polygons)
-    rows = [
-        {} if shape is None else _measure_on_earth(shape, point, tolerance)
-        for shape, point in zip(polygons, centres, strict=True)
-    ]
+    if tolerance is not None:
+        check_number("tolerance", tolerance, least=1e-12, below=1)
+    if weight is not None and people is None:
+        raise InputError('"weight" names a column of "people", which is not given.')
+    polygons, repairs = valid_polygons(shapes)
+    rows = np.flatnonzero(~shapely.is_missing(polygons))
+    degrees, centres = in_degrees(polygons[rows], shapes.crs), _centres(centre, shapes.index)[rows]
+    _refuse_swapped(centres, degrees)
     columns = _COLUMNS if centre is None else _COLUMNS + _CENTRE_COLUMNS
-    values = np.array([[row.get(name, np.nan) for name in columns] for row in rows], dtype=float)
-    measures = pd.DataFrame(values.reshape(-1, len(columns)), shapes.index, columns)
-    empty = rows.count({})
-    measures.attrs = {"adjusted": repairs, "excluded": {"no area": empty} if empty else {}}
+    values = np.full((len(shapes), len(columns)), np.nan)
+
+    def fill(block: Integers) -> None:
+        found = _measure_on_earth(degrees[block], centres[block], tolerance)
+        values[rows[block]] = np.column_stack([found.get(name, np.nan * block) for name in columns])
+
+    blocks = shapely.get_num_coordinates(degrees).cumsum() // _BLOCK
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(fill, pd.Series(blocks).groupby(blocks).indices.values()))
+    measures = pd.DataFrame(values, shapes.index, columns)
+    excluded = {"no area": len(shapes) - len(rows)}
+    if people is not None:
+        planes = Planes.at(*np.nan_to_num(measures[["centroid_lon", "centroid_lat"]]).T)
+        found, left_out, mended = measure_people(polygons, shapes.crs, planes, people, weight)
+        measures, excluded, repairs = (
+            measures.assign(**found),
+            excluded | left_out,
+            repairs | mended,
+        )
+    measures.attrs = {"adjusted": repairs, "excluded": {why: n for why, n in excluded.items() if n}}
     return measures
 
 
-def measure_flat(
-    shape: shapely.Geometry, centre: shapely.Point | None = None, tolerance: float | None = None
-) -> dict[str, float]:
+def measure_flat(shape: shapely.Geometry, tolerance: float | None = None) -> dict[str, float]:
     """The measures of one polygon that already lies on a plane, in kilometres."""
-    outline = Outline.of(shape)
-    radius = np.sqrt(outline.area / np.pi)
-    to_centroid = mean_distance_to(outline, shapely.get_coordinates(shape.centroid)[0])
-    between, error = mean_distance_between(outline, tolerance)
-    measures = {
-        "area_km2": outline.area,
-        "proximity": PROXIMITY.constant * radius / to_centroid,
-        "cohesion": COHESION.constant * radius / between,
-        "mean_distance_km": between,
-        "centroid_distance_km": to_centroid,
-        "radius_km": radius,
-        "perimeter_km": shape.length,
-        "polsby_popper": 4 * np.pi * outline.area / shape.length**2,
-        "parts": outline.parts,
-        "holes": outline.holes,
-        "vertices": outline.vertices,
-        "numerical_error": error,
-    }
-    if centre is not None:
-        to_centre = mean_distance_to(outline, shapely.get_coordinates(centre)[0])
-        measures["centre_proximity"] = PROXIMITY.constant * radius / to_centre
-        measures["centre_distance_km"] = to_centre
-    return measures
+    measures = _measure_outlines([shape], Outlines.of([shape]), tolerance)
+    return {name: values.item() for name, values in measures.items()}
 
 
 def equal_area_circles(measures: pd.DataFrame) -> gpd.GeoSeries:
-    """Each measured shape's equal-area circle, about its centroid, as a polygon in degrees."""
+    """Each measured shape's equal-area circle, about its centroid, as a polygon in degrees.
+
+    >>> town = pd.DataFrame({"centroid_lon": [0], "centroid_lat": [0], "radius_km": [11.1]})
+    >>> equal_area_circles(town).total_bounds.round(2).tolist()
+    [-0.1, -0.1, 0.1, 0.1]
+    """
     needed = ["centroid_lon", "centroid_lat", "radius_km"]
     require_columns(measures.columns, needed, "The table of measures")
     angles = np.linspace(0, 2 * np.pi, 128, endpoint=False)
     # The corners stand just outside the circle, so that the polygon has the circle's area.
-    unit = np.array([np.cos(angles), np.sin(angles)]) * np.sqrt(angles[1] / np.sin(angles[1]))
-    circles = np.full(len(measures), None)
-    for row, (lon, lat, radius) in enumerate(measures[needed].to_numpy()):
-        if np.isfinite(radius):
-            east, north = Plane.at(lon, lat).to_degrees(*(radius * unit))
-            circles[row] = shapely.polygons(
-                np.column_stack([lon + (east - lon + 180) % 360 - 180, north])
-            )
+    unit = np.exp(1j * angles[:, None]) * np.sqrt(angles[1] / np.sin(angles[1]))
+    circles, rows = np.full(len(measures), None), np.flatnonzero(measures["radius_km"].notna())
+    for block in np.array_split(rows, 1 + len(rows) * len(angles) // _BLOCK):
+        lon, lat, radius = measures[needed].iloc[block].to_numpy().T
+        east, north = Planes.at(lon, lat).to_degrees(radius * unit)
+        circles[block] = shapely.polygons(np.array([lon + (east - lon + 180) % 360 - 180, north]).T)
     return gpd.GeoSeries(circles, index=measures.index, crs=LON_LAT)
 
 
@@ -167,24 +191,51 @@ def leading_index(table: pd.DataFrame) -> Index:
     return index
 
 
+def _measure_outlines(
+    shapes: ArrayLike, outlines: Outlines, tolerance: float | None
+) -> dict[str, Floats]:
+    radius = np.sqrt(outlines.mass / np.pi)
+    to_centroid = outlines.mean_distance_to(outlines.centroid)
+    between, error = mean_distance_between(outlines, tolerance)
+    parts, rings = shapely.get_num_geometries(shapes), outlines.total(1 * (outlines.weights == 0))
+    return outline_scores(outlines) | {
+        "area_km2": outlines.mass,
+        "proximity": PROXIMITY.constant * radius / to_centroid,
+        "cohesion": COHESION.constant * radius / between,
+        "mean_distance_km": between,
+        "centroid_distance_km": to_centroid,
+        "radius_km": radius,
+        "perimeter_km": outlines.perimeter,
+        "parts": parts,
+        "holes": rings - parts,
+        "vertices": outlines.sizes - rings,
+        "numerical_error": error,
+    }
+
+
 def _measure_on_earth(
-    shape: shapely.Geometry, centre: shapely.Point | None, tolerance: float | None
-) -> dict[str, float]:
-    plane, flat = own_plane(shape)
-    centroid = shapely.get_coordinates(flat.centroid)[0]
-    lon, lat = plane.to_degrees(*centroid)
-    flat_centre = None
-    if centre is not None:
-        # The plane draws a distant centre too close, so it is moved out to its true distance.
-        offset = shapely.get_coordinates(plane.flatten(centre))[0] - centroid
-        stretch = distance_km(lon, lat, centre.x, centre.y) / max(np.hypot(*offset), 1e-12)
-        flat_centre = shapely.Point(centroid + offset * np.clip(stretch, 1, np.pi / 2))
-    reach = np.hypot(*shapely.get_coordinates(flat).T).max()
+    degrees: np.ndarray, centres: np.ndarray, tolerance: float | None
+) -> dict[str, Floats]:
+    planes, outlines = own_planes(degrees)
+    measures = _measure_outlines(degrees, outlines, tolerance)
+    lon, lat = measures["centroid_lon"], measures["centroid_lat"] = planes.to_degrees(
+        outlines.centroid
+    )
+    reach = np.maximum.reduceat(np.abs(outlines.points), outlines.starts[:-1])
     # At an angle c from its centre the projection stretches by 1 / cos(c / 2) at most.
-    half_sine = min(reach / (2 * EARTH_RADIUS_KM), 0.999)
-    position = {"centroid_lon": lon, "centroid_lat": lat}
-    distortion = {"projection_error": 1 / np.sqrt(1 - half_sine**2) - 1}
-    return measure_flat(flat, flat_centre, tolerance) | position | distortion
+    half_sine = np.minimum(reach / (2 * EARTH_RADIUS_KM), 0.999)
+    measures["projection_error"] = 1 / np.sqrt(1 - half_sine**2) - 1
+    if not shapely.is_missing(centres).all():
+        east, north = shapely.get_x(centres), shapely.get_y(centres)
+        offset = planes.flatten(on_sphere(east, north), np.arange(len(east))) - outlines.centroid
+        # The plane draws a distant centre too close, so it is moved out to its true distance.
+        stretch = distance_km(lon, lat, east, north) / np.maximum(np.abs(offset), 1e-12)
+        distance = outlines.mean_distance_to(
+            outlines.centroid + offset * stretch.clip(1, np.pi / 2)
+        )
+        measures["centre_proximity"] = PROXIMITY.constant * measures["radius_km"] / distance
+        measures["centre_distance_km"] = distance
+    return measures
 
 
 def _centres(centre: gpd.GeoSeries | Sequence[float] | None, index: pd.Index) -> np.ndarray:
@@ -212,7 +263,7 @@ def _centres(centre: gpd.GeoSeries | Sequence[float] | None, index: pd.Index) ->
 
 def _refuse_swapped(centres: np.ndarray, polygons: np.ndarray) -> None:
     """A centre may lie outside its shape, but not far outside with its mirror image close by."""
-    given = ~shapely.is_missing(centres) & ~shapely.is_missing(polygons)
+    given = ~shapely.is_missing(centres)
     if not given.any():
         return
     lon, lat = shapely.get_coordinates(centres[given]).T

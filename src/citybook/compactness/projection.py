@@ -1,52 +1,109 @@
 """Flatten each shape in an equal-area projection of its own, in kilometres from its centroid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import geopandas as gpd
 import numpy as np
 import shapely
-import shapely.affinity
 from numpy.typing import ArrayLike
 from pyproj import CRS, Transformer
 
+from citybook.common.arrays import Floats, Integers
 from citybook.common.errors import InputError, listing
-from citybook.common.geography import LON_LAT
+from citybook.common.geography import ELLIPSOID, LON_LAT, polygons_only
+from citybook.compactness.outlines import Outlines
 from citybook.inputs.geometry import repair, require_crs
 
 EARTH_RADIUS_KM = 6371.0
-_LONGEST_EDGE_KM = 25.0
 _NEAR_ENOUGH_KM = 0.1
+_E2, _E = ELLIPSOID.es, np.sqrt(ELLIPSOID.es)
+_POLAR_Q = 1 + (1 - _E2) * np.arctanh(_E) / _E
+_SPHERE_KM = ELLIPSOID.a / 1000 * np.sqrt(_POLAR_Q / 2)
+_LATITUDE_SERIES = (
+    _E2 / 3 + 31 * _E2**2 / 180 + 517 * _E2**3 / 5040,
+    23 * _E2**2 / 360 + 251 * _E2**3 / 3780,
+    761 * _E2**3 / 45360,
+)
 
 
 @dataclass(frozen=True)
-class Plane:
-    """Lambert's azimuthal equal-area projection of the WGS 84 ellipsoid, north up, in km."""
+class Planes:
+    """Lambert's azimuthal equal-area projection of WGS 84 about many centres, north up, in km.
 
-    transformer: Transformer
+    PROJ takes one centre at a time, so this follows Snyder (1987): onto the sphere of equal area,
+    then onto the plane. `axes` holds the unit vectors east, north and up at each centre, and
+    `stretch` restores true angles there. `which` gives the number of each point's plane.
+    """
+
+    axes: Floats
+    stretch: Floats
 
     @classmethod
-    def at(cls, lon: float, lat: float) -> "Plane":
-        """The plane that touches the Earth at this point."""
-        # Building this from text takes a hundredth of the time of a transformer between two CRSs.
-        text = f"+proj=laea +lon_0={lon:.12f} +lat_0={lat:.12f} +ellps=WGS84 +units=km"
-        return cls(Transformer.from_pipeline(text))
+    def at(cls, lon: ArrayLike, lat: ArrayLike) -> "Planes":
+        """The planes that touch the Earth at these points."""
+        lon, lat = np.atleast_1d(lon, lat)
+        up, turn, tilt = on_sphere(lon, lat), np.radians(lon), np.radians(lat)
+        east = np.array([-np.sin(turn), np.cos(turn), 0 * turn])
+        parallel_km = ELLIPSOID.a / 1000 * np.cos(tilt) / np.sqrt(1 - _E2 * np.sin(tilt) ** 2)
+        stretch = np.abs(parallel_km) / (_SPHERE_KM * np.hypot(up[0], up[1]))
+        return cls(np.array([east, np.cross(up, east, axis=0), up]), stretch)
 
-    def flatten(self, shape: shapely.Geometry) -> shapely.Geometry:
-        """A shape in degrees, on the plane."""
-        return shapely.transform(shape, self.transformer.transform, interleaved=False)
+    def flatten(self, vectors: Floats, which: Integers) -> Floats:
+        """Points of the unit sphere, on their planes."""
+        east, north, up = np.einsum("ijn,jn->in", self.axes.take(which, axis=2), vectors)
+        scale, stretch = _SPHERE_KM * np.sqrt(2 / np.maximum(1 + up, 1e-12)), self.stretch[which]
+        points = np.empty(len(which), complex)
+        points.real, points.imag = east * scale * stretch, north * scale / stretch
+        return points
 
-    def to_degrees(self, x: ArrayLike, y: ArrayLike) -> tuple:
-        """The longitude and latitude of points on the plane."""
-        return self.transformer.transform(x, y, direction="INVERSE")
+    def to_degrees(self, points: Floats) -> tuple[Floats, Floats]:
+        """The longitude and latitude of points, whose last axis runs over the planes."""
+        x, y = points.real / (_SPHERE_KM * self.stretch), points.imag * self.stretch / _SPHERE_KM
+        square = x**2 + y**2
+        shrink = np.sqrt(1 - square / 4)
+        parts = (x * shrink, y * shrink, 1 - square / 2)
+        return _from_sphere(np.einsum("ijn,i...n->j...n", self.axes, parts))
 
 
-def polygons_in_degrees(shapes: gpd.GeoDataFrame | gpd.GeoSeries) -> tuple[np.ndarray, dict]:
-    """Validate and repair polygons, and give their vertices in degrees and the counts of repairs.
+def on_sphere(lon: Floats, lat: Floats) -> Floats:
+    """Unit vectors, on the sphere that keeps every area of the ellipsoid."""
+    sine, cosine = np.sin(np.radians(np.abs(lat))), np.cos(np.radians(lat))
+    # One less the sine of the new latitude, arranged to keep its digits near a pole.
+    drop = cosine**2 / (1 + sine)
+    cap = drop * (1 + _E2 * sine) / (1 - _E2 * sine**2)
+    cap = (cap + (1 - _E2) / _E * np.arctanh(_E * drop / (1 - _E2 * sine))) / _POLAR_Q
+    across, turn = np.sqrt(cap * (2 - cap)), np.radians(lon)
+    return np.array([across * np.cos(turn), across * np.sin(turn), np.copysign(1 - cap, lat)])
 
-    A row with no area holds `None`. An edge is straight in the CRS in which it is given, so a
-    long one gains vertices that keep it to that line.
-    """
+
+def own_planes(degrees: ArrayLike) -> tuple[Planes, Outlines]:
+    """The plane at the centroid of each polygon in degrees, and the outlines on those planes."""
+    coordinates, owner = shapely.get_coordinates(degrees, return_index=True)
+    vectors = on_sphere(*coordinates.T)
+    lon, lat = _from_sphere(np.array([np.bincount(owner, row) for row in vectors]))
+    planes = Planes.at(lon, lat)
+    outlines = Outlines.of(degrees, planes.flatten(vectors, owner))
+    for _ in range(5):
+        if not (astray := np.abs(outlines.centroid) > _NEAR_ENOUGH_KM).any():
+            break
+        lon, lat = np.where(astray, planes.to_degrees(outlines.centroid), (lon, lat))
+        planes = Planes.at(lon, lat)
+        outlines = replace(outlines, points=planes.flatten(vectors, owner))
+    return planes, outlines
+
+
+def local_shapes(shapes: gpd.GeoDataFrame | gpd.GeoSeries) -> list[shapely.Geometry]:
+    """Each shape on its own plane, as a valid polygon with its centroid at the origin."""
+    degrees = in_degrees(valid_polygons(shapes)[0], shapes.crs)
+    outlines = own_planes(degrees)[1]
+    points = outlines.points - outlines.centroid.repeat(outlines.sizes)
+    flats = shapely.set_coordinates(degrees, np.column_stack([points.real, points.imag]))
+    return list(shapely.make_valid(flats, method="structure", keep_collapsed=False))
+
+
+def valid_polygons(shapes: gpd.GeoDataFrame | gpd.GeoSeries) -> tuple[np.ndarray, dict[str, int]]:
+    """Repaired polygons in their own CRS, with `None` for no area, and the counts of repairs."""
     if not isinstance(shapes, gpd.GeoSeries | gpd.GeoDataFrame):
         raise InputError(
             f"The shapes must be a GeoDataFrame or GeoSeries, not {type(shapes).__name__}."
@@ -61,44 +118,47 @@ def polygons_in_degrees(shapes: gpd.GeoDataFrame | gpd.GeoSeries) -> tuple[np.nd
             "hold points or lines. Leave them out, or buffer them."
         )
     repaired, repairs = repair(shapes.geometry)
-    polygons = np.array(repaired.to_numpy(), dtype=object)
-    mixed = shapely.get_type_id(polygons) == shapely.GeometryType.GEOMETRYCOLLECTION
-    polygons[mixed] = shapely.buffer(polygons[mixed], 0)
+    polygons = polygons_only(repaired.to_numpy())
     polygons[~(shapely.area(polygons) > 0)] = None
-    to_degrees, km_per_unit = _reading(shapes.crs)
-    followed = _follow_long_edges(polygons, _LONGEST_EDGE_KM / km_per_unit)
-    degrees = shapely.transform(followed, partial(_unproject, to_degrees))
-    if not np.isfinite(shapely.get_coordinates(degrees)).all():
+    return polygons, repairs
+
+
+def in_degrees(polygons: np.ndarray, crs: CRS, *, longest_km: float = 25) -> np.ndarray:
+    """Polygons in degrees. An edge is straight in its own CRS, so a long one gains vertices."""
+    longest = longest_km / _reading(crs)[1]
+    followed, wide = polygons.copy(), shapely.length(polygons) > 2 * longest
+    followed[wide] = shapely.segmentize(polygons[wide], longest)
+    if crs.equals(LON_LAT, ignore_axis_order=True):
+        return followed
+    return shapely.transform(followed, partial(unproject, crs))
+
+
+def unproject(crs: CRS, points: Floats) -> Floats:
+    """Rows of coordinates, in degrees."""
+    to_degrees = _reading(crs)[0]
+
+    def miss(given: Floats, degrees: Floats) -> Floats:
+        error = given.T - to_degrees.transform(degrees[:, 0], degrees[:, 1], direction="INVERSE")
+        return np.where(np.abs(error) < 0.01, error, 0).T
+
+    degrees = np.column_stack(to_degrees.transform(*points.T))
+    if not np.isfinite(degrees).all():
         raise InputError(
-            f"Some coordinates lie outside the layer's reference system, {shapes.crs.name}. "
+            f"Some coordinates lie outside the layer's reference system, {crs.name}. "
             "Save the file with its true one."
         )
-    return degrees, repairs
+    # Some inverse projections are out by a millimetre, which a sliver feels, so correct those.
+    few = slice(None, None, 1 + len(points) // 200)
+    if crs.is_projected and (np.abs(miss(points[few], degrees[few])) > 1e-6).any():
+        return np.column_stack(to_degrees.transform(*(points + miss(points, degrees)).T))
+    return degrees
 
 
-def own_plane(shape: shapely.Geometry) -> tuple[Plane, shapely.Geometry]:
-    """The plane at the centroid of a shape in degrees, and the shape on it."""
-    # The centroid in degrees is near enough, except at a pole or across the 180th meridian.
-    west, south, east, north = shape.bounds
-    start = (
-        shape.centroid if east - west < 180 else shapely.points(shapely.get_coordinates(shape)[0])
-    )
-    lon, lat = start.x, min(max(start.y, south), north)
-    for _ in range(5):
-        plane = Plane.at(lon, lat)
-        flat = plane.flatten(shape)
-        centroid = shapely.get_coordinates(flat.centroid)[0]
-        if np.hypot(*centroid) < _NEAR_ENOUGH_KM:
-            break
-        lon, lat = plane.to_degrees(*centroid)
-    return plane, flat
-
-
-def local_shapes(shapes: gpd.GeoDataFrame | gpd.GeoSeries) -> list[shapely.Geometry]:
-    """Each shape on its own plane, as a valid polygon with its centroid at the origin."""
-    flats = [own_plane(shape)[1] for shape in polygons_in_degrees(shapes)[0]]
-    valid = shapely.make_valid(flats, method="structure", keep_collapsed=False)
-    return [shapely.affinity.translate(flat, -flat.centroid.x, -flat.centroid.y) for flat in valid]
+def _from_sphere(vectors: Floats) -> tuple[Floats, Floats]:
+    x, y, z = vectors
+    tilt = np.arctan2(z, np.sqrt(x**2 + y**2))
+    lat = tilt + sum(term * np.sin(2 * n * tilt) for n, term in enumerate(_LATITUDE_SERIES, 1))
+    return np.degrees(np.arctan2(y, x)), np.degrees(lat)
 
 
 @lru_cache(maxsize=16)
@@ -107,25 +167,3 @@ def _reading(crs: CRS) -> tuple[Transformer, float]:
     unit = crs.axis_info[0].unit_conversion_factor
     km_per_unit = unit * EARTH_RADIUS_KM if crs.is_geographic else unit / 1000
     return Transformer.from_crs(crs, LON_LAT, always_xy=True), km_per_unit
-
-
-def _unproject(to_degrees: Transformer, points: np.ndarray) -> np.ndarray:
-    """Some inverse projections are out by a millimetre, which a sliver feels, so correct once."""
-    x, y = points.T
-    lon, lat = to_degrees.transform(x, y)
-    if to_degrees.source_crs and to_degrees.source_crs.is_projected:
-        miss = points.T - to_degrees.transform(lon, lat, direction="INVERSE")
-        x, y = points.T + np.where(np.abs(miss) < 0.01, miss, 0)
-        lon, lat = to_degrees.transform(x, y)
-    return np.column_stack([lon, lat])
-
-
-def _follow_long_edges(polygons: np.ndarray, longest: float) -> np.ndarray:
-    west, south, east, north = shapely.bounds(polygons).T
-    wide = np.hypot(east - west, north - south) > longest
-    points, owner = shapely.get_coordinates(polygons[wide], return_index=True)
-    is_long = (np.hypot(*np.diff(points, axis=0).T) > longest) & (np.diff(owner) == 0)
-    chosen = np.flatnonzero(wide)[np.unique(owner[1:][is_long])]
-    followed = polygons.copy()
-    followed[chosen] = shapely.segmentize(polygons[chosen], longest)
-    return followed

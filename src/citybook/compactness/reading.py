@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import geopandas as gpd
@@ -10,15 +10,24 @@ import pandas as pd
 
 from citybook.common.errors import InputError, listing
 from citybook.common.geography import LON_LAT
-from citybook.compactness.indices import with_distances
-from citybook.compactness.merging import merge_rows, neighbouring_namesakes
+from citybook.compactness.indices import measure, with_distances
+from citybook.compactness.merging import (
+    MOST_PLANS,
+    are_alternatives,
+    merge_rows,
+    neighbouring_namesakes,
+)
 from citybook.inputs.fields import Field, Id, Number
-from citybook.inputs.shapes import read_layer
+from citybook.inputs.shapes import Layer, holds_shapes, read_layer
 from citybook.inputs.sources import Dialect, Source
 from citybook.inputs.tables import Table
 
-_NAMES = ("name", "city", "city_name", "place", "district", "zone", "namelsad", "geoid", "id")
+_NAMES = (
+    *("name", "city", "city_name", "place", "district", "district_name", "zone"),
+    *("geo_name", "namelsad", "geoid", "geoid20", "id"),
+)
 _POPULATIONS = ("population", "total_population", "pop", "pop_total", "total_pop", "totpop")
+_PLANS = ("plan", "plan_name", "year", "scenario", "version", "proposal", "vintage", "period")
 _YES, _NO = ("true", "yes", "all", "1", "on"), ("false", "no", "0", "off")
 # The square kilometres in each unit, and how a heading spells it.
 _AREA_UNITS = {
@@ -30,98 +39,156 @@ _AREA_UNITS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Places:
-    """Places indexed by a unique `name`, with a `population` column if the input has one.
+    """What `read_places` found: a `table` indexed by a unique `name`, and the `shapes`, if any.
 
-    `columns` gives the input's column for each role, and `merged_by` says which rows were merged:
-    "all", those alike in the "column" that `dissolve` named, those of one "name", or `None`.
+    The table has `population` if the input has one. Where plans are compared it has `plan` and
+    `place`, which together make the name. `people` has the column `people`. `columns` gives the
+    input's column for each role, and `rows` counts its usable rows.
     """
 
-    frame: pd.DataFrame
+    table: pd.DataFrame
     columns: dict[str, str]
     excluded: dict[str, int]
     adjusted: dict[str, int]
     rows: int
-    merged_by: str | None = None
+    shapes: gpd.GeoSeries | None = None
     centres: gpd.GeoSeries | None = None
+    people: gpd.GeoDataFrame | None = None
+
+    def measure(self, *, centre: Sequence[float] | None = None) -> pd.DataFrame:
+        """The table with the columns and `attrs` of `measure`, and `density_per_km2`."""
+        places, attrs = self.table.copy(), {}
+        if self.shapes is not None:
+            weight = None if self.people is None else "people"
+            centres = centre or self.centres
+            measures = measure(self.shapes, centre=centres, people=self.people, weight=weight)
+            places, attrs = places.join(measures), measures.attrs
+        if {"population", "area_km2"} <= set(places):
+            places["density_per_km2"] = places["population"] / places["area_km2"]
+        places.attrs = attrs
+        return places
 
 
-def read_shapes(
+def read_places(
     source: Source,
     *,
     name: str | None = None,
     population: str | None = None,
+    by: str | None = None,
+    people: "Source | None" = None,
+    weight: str | None = None,
     layer: str | None = None,
     dissolve: str | None = None,
     centre_xy: Sequence[str] = (),
+    proximity: str | None = None,
+    cohesion: str | None = None,
+    area: str | None = None,
+    area_unit: str | None = None,
     dialect: Dialect | None = None,
 ) -> Places:
-    """Read polygons. `dissolve` is a column whose equal values are merged, or true or false.
+    """Read polygons, or a table of ready-made indices. The options are the chapter's parameters.
 
-    True merges the rows that share a `name`, or all rows if `name` is not given. False merges
-    nothing. Left unset, it merges neighbouring rows that share a given `name`.
+    `dissolve` is a column whose equal values are merged, or true or false. True merges the rows
+    that share a `name`, or all rows if `name` is not given. Left unset, it merges rows of a given
+    `name` that are near each other and do not overlap. Rows of different plans are never merged:
+    `by` names their column, and one called "plan" or "year" is found unaided.
+
+    >>> read_places(pd.DataFrame({"city": ["Ur"], "cohesion": [0.8]})).table["cohesion"].to_dict()
+    {'Ur': 0.8}
     """
+    roles = {"name": name, "population": population, "plan": by}
+    if not holds_shapes(source):
+        if people is not None:
+            raise InputError('Parameter "people" needs outlines, but "data" is a plain table.')
+        indices = {"area": area, "proximity": proximity, "cohesion": cohesion}
+        return _read_indices(Table(source, dialect=dialect), roles | indices, area_unit)
     if len(centre_xy) not in (0, 2):
         raise InputError('Parameter "centre_xy" needs two columns: longitude, then latitude.')
+    roles |= dict(zip(("lon", "lat"), centre_xy, strict=False))
     read = read_layer(source, expect="polygons", layer=layer, dialect=dialect, keep_crs=True)
-    word = str(dissolve).lower()
+    if people is None:
+        return _read_shapes(read, roles, dissolve, layer)
+    homes = read_layer(people, layer=layer, dialect=dialect, name="The people", keep_crs=True)
+    if population and homes.table.has(population):
+        weight = weight or population
+        roles["population"] = population if read.table.has(population) else None
+    return _with_people(_read_shapes(read, roles, dissolve, layer), homes, weight)
+
+
+def _read_shapes(
+    read: Layer, roles: dict[str, str | None], dissolve: str | None, layer: str | None
+) -> Places:
+    name, word = roles["name"], str(dissolve).lower()
     by_column = dissolve is not None and (word not in _YES + _NO or read.table.has(str(dissolve)))
     merge_all = word in _YES and not by_column and name is None
-    roles = {
+    roles = roles | {
         "name": name or (None if merge_all or by_column else read.table.guess(*_NAMES)),
         "dissolve": dissolve if by_column else None,
-        "population": population or read.table.guess(*_POPULATIONS),
-    } | dict(zip(("lon", "lat"), centre_xy, strict=False))
+        "population": roles["population"] or read.table.guess(*_POPULATIONS),
+    }
+    assumed = {}
+    guess = None if roles["plan"] else read.table.guess(*_PLANS)
+    if guess and guess.casefold() not in (str(name).casefold(), word):
+        labelled = read.select(plan=Id(guess))
+        if are_alternatives(labelled.geometry, labelled["plan"]):
+            roles["plan"] = guess
+            assumed[f'overlapping rows told apart by column "{guess}"'] = len(labelled)
     columns = {role: column for role, column in roles.items() if column}
-    rows = read.select(_fields(columns))
-    rows = rows.assign(name=rows.get("name"), row="Row " + (rows.index + 1).astype(str))
-    merged_by, keys = None, pd.Series(index=rows.index, dtype=float)
+    rows, unplanned = _labelled(read.select(_fields(columns)), columns)
+    keys = pd.Series(0 if merge_all else None, rows.index, dtype=float)
     if by_column:
-        merged_by, keys = "column", rows.pop("dissolve")
+        keys = rows.pop("dissolve")
         # Names are kept only if they match the merged places one to one.
         pairs = pd.DataFrame({"key": keys, "name": rows["name"]})[keys.notna()].drop_duplicates()
         if not (pairs["key"].is_unique and pairs["name"].is_unique):
             rows["name"] = keys.fillna(rows["name"])
         rows["name"] = rows["name"].fillna(keys)
-    elif merge_all:
-        merged_by, keys = "all", keys.fillna(0)
-    elif word in _YES:
-        merged_by, keys = "name", rows["name"]
-    elif name and dissolve is None:
-        merged_by, keys = "name", neighbouring_namesakes(rows)
-    places, merges = merge_rows(rows.drop(columns="row"), keys, repeats_are_totals=dissolve is None)
-    stand_ins = rows["row"][keys.isna() | ~keys.duplicated()].to_numpy()
-    if len(places) == 1:
-        stand_ins = [layer or Path(read.name).stem]
-    places, renames = _named(places, pd.Series(stand_ins, places.index))
+    elif name and word not in _NO:
+        keys = rows["name"]
+    if "plan" in rows:
+        keys = rows.groupby([keys, "plan"]).ngroup()
+    if dissolve is None:
+        keys = neighbouring_namesakes(rows, keys)
+    places, merges = merge_rows(rows, keys, asked=dissolve is not None)
+    if merge_all or len(places) == 1:
+        places["row"] = layer or Path(read.name).stem
+    places, renames = _named(places)
     centres = None
-    if centre_xy:
+    if "lon" in places:
         centres = gpd.GeoSeries.from_xy(places.pop("lon"), places.pop("lat"), crs=LON_LAT)
-    adjusted = {reason: n for reason, n in (read.adjusted | merges | renames).items() if n}
-    merged_by = merged_by if len(places) < len(rows) else None
-    return Places(places, columns, read.excluded, adjusted, len(rows), merged_by, centres)
+    adjusted = read.adjusted | assumed | merges | renames
+    table, excluded = pd.DataFrame(places.drop(columns="geometry")), read.excluded | unplanned
+    return Places(
+        table, columns, _some(excluded), _some(adjusted), len(rows), places.geometry, centres
+    )
 
 
-def read_indices(
-    source: Source,
-    *,
-    name: str | None = None,
-    population: str | None = None,
-    area: str | None = None,
-    area_unit: str | None = None,
-    proximity: str | None = None,
-    cohesion: str | None = None,
-    dialect: Dialect | None = None,
-) -> Places:
-    """Read a table with one or both indices, and add the mean distances that its areas imply."""
-    table = Table(source, dialect=dialect)
-    roles = {
-        "name": name or table.guess(*_NAMES),
-        "population": population or table.guess(*_POPULATIONS),
-        "area": area or _area_column(table),
-        "proximity": proximity or table.guess("proximity", "proximity_index"),
-        "cohesion": cohesion or table.guess("cohesion", "cohesion_index"),
+def _with_people(places: Places, homes: Layer, weight: str | None) -> Places:
+    weight = weight or homes.table.guess(*_POPULATIONS, "people", "residents", "weight", "count")
+    if not weight and (homes.geometry.geom_type.dropna() != "Point").any():
+        raise InputError(
+            f'Set the parameter "weight" to the column of {homes.name} that counts its people. '
+            f"It has {listing(homes.table.columns, most=30)}."
+        )
+    counts = homes.table.select(people=Number(weight, minimum=0)) if weight else None
+    people = gpd.GeoDataFrame(counts, geometry=homes.geometry)
+    adjusted = {f"{reason}, among the people": n for reason, n in homes.adjusted.items()}
+    if not weight:
+        people["people"], adjusted["points taken as one person each"] = 1, len(people)
+    columns = places.columns | ({"people": weight} if weight else {})
+    return replace(places, people=people, columns=columns, adjusted=places.adjusted | adjusted)
+
+
+def _read_indices(table: Table, roles: dict[str, str | None], area_unit: str | None) -> Places:
+    """A table with one or both indices gains the mean distances that its areas imply."""
+    roles = roles | {
+        "name": roles["name"] or table.guess(*_NAMES),
+        "population": roles["population"] or table.guess(*_POPULATIONS),
+        "area": roles["area"] or _area_column(table),
+        "proximity": roles["proximity"] or table.guess("proximity", "proximity_index"),
+        "cohesion": roles["cohesion"] or table.guess("cohesion", "cohesion_index"),
     }
     columns = {role: column for role, column in roles.items() if column}
     if not (roles["proximity"] or roles["cohesion"]):
@@ -129,7 +196,7 @@ def read_indices(
             f"{table.name} holds no polygons, so it needs a column of ready-made indices: set the "
             f'parameter "cohesion" or "proximity". It has {listing(table.columns, most=30)}.'
         )
-    rows = table.select(_fields(columns))
+    rows, unplanned = _labelled(table.select(_fields(columns)), columns)
     needed = [role for role in ("area", "proximity", "cohesion") if role in rows]
     usable = (rows[needed] > 0).all(axis=1)
     if not usable.any():
@@ -137,10 +204,28 @@ def read_indices(
         raise InputError(f"{table.name} has no row with a value above zero in each of {wanted}.")
     if "area" in rows:
         rows["area_km2"] = rows.pop("area") * _km2_per_unit(columns["area"], area_unit, table.name)
-    rows = rows.assign(name=rows.get("name"))[usable]
-    places, renames = _named(rows, pd.Series("Row " + (rows.index + 1).astype(str), rows.index))
+    places, renames = _named(rows[usable])
     excluded = table.excluded | {"an index or area that is missing or zero": int((~usable).sum())}
-    return Places(with_distances(places), columns, excluded, renames, len(usable))
+    return Places(
+        with_distances(places), columns, _some(excluded | unplanned), _some(renames), len(usable)
+    )
+
+
+def _labelled(rows: pd.DataFrame, columns: dict[str, str]) -> tuple[pd.DataFrame, dict[str, int]]:
+    """Give each row a stand-in for its name, and leave out those that belong to no plan."""
+    rows = rows.assign(name=rows.get("name"), row="Row " + (rows.index + 1).astype(str))
+    if "plan" not in rows:
+        return rows, {}
+    if (count := rows["plan"].nunique()) not in range(2, MOST_PLANS + 1):
+        raise InputError(
+            f'Parameter "by" needs a column of 2 to {MOST_PLANS} plans or years, but '
+            f'"{columns["plan"]}" has {count:,}.'
+        )
+    return rows.dropna(subset="plan"), {"rows with no plan": int(rows["plan"].isna().sum())}
+
+
+def _some(counts: dict[str, int]) -> dict[str, int]:
+    return {reason: count for reason, count in counts.items() if count}
 
 
 def _fields(columns: dict[str, str]) -> dict[str, Field]:
@@ -148,25 +233,27 @@ def _fields(columns: dict[str, str]) -> dict[str, Field]:
     fields: dict[str, Field] = {}
     for role, column in columns.items():
         least, most = limits.get(role, (0, None))
-        is_label = role in ("name", "dissolve")
+        is_label = role in ("name", "dissolve", "plan")
         fields[role] = Id(column) if is_label else Number(column, minimum=least, maximum=most)
     return fields
 
 
-def _named(places: pd.DataFrame, stand_ins: pd.Series) -> tuple[pd.DataFrame, dict[str, int]]:
-    """Index the places by name, numbering any that share one."""
-    names = places["name"].astype("str").fillna(stand_ins)
+def _named(places: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
+    """Index the places by name, numbering any that share one within a plan."""
+    names = places["name"].astype("str").fillna(places["row"])
     unnamed = int(places["name"].isna().sum()) if places["name"].notna().any() else 0
+    plan = " (" + places["plan"].astype("str") + ")" if "plan" in places else ""
     counts = {
         "places with no name, called by their row": unnamed,
         "places that share a name, kept apart and numbered": int(
-            names.duplicated(keep=False).sum()
+            (names + plan).duplicated(keep=False).sum()
         ),
     }
-    while (shared := names.duplicated(keep=False)).any():
-        numbers = (names.groupby(names).cumcount() + 1).astype(str)
+    while (shared := (names + plan).duplicated(keep=False)).any():
+        numbers = (names.groupby(names + plan).cumcount() + 1).astype(str)
         names = names.mask(shared, names + " (" + numbers + ")")
-    return places.assign(name=names).set_index("name"), counts
+    places = places.assign(place=names) if "plan" in places else places
+    return places.assign(name=names + plan).drop(columns="row").set_index("name"), counts
 
 
 def _area_column(table: Table) -> str | None:

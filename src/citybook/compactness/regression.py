@@ -1,45 +1,19 @@
 """The regressions of density and of mean distance, some of which cannot fail."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from citybook.common.errors import InputError
+from citybook.common.least_squares import CONSTANT, LeastSquares, least_squares
+from citybook.common.validation import check_seed
 from citybook.compactness.indices import INDICES, leading_index
 from citybook.inputs.columns import require_columns
 
 FEWEST_PLACES = 8
-# A variable, or a combination of them, that varies by less than this share is a constant.
-_NO_VARIATION = 1e-7
 
 
-@dataclass(frozen=True)
-class Regression:
-    """A least-squares fit with an intercept.
-
-    `coefficients` is indexed by term, with the `estimate`, its robust (HC0) `std_error` and the
-    term's variance `inflation`. They are missing if a predictor is constant or the others
-    determine it, and `r_squared` is missing if the outcome is constant. `unexplained` is 1 - R² at
-    full precision. `prediction_error` is the root mean square error when each row is predicted
-    from all the others. `fitted` and `residuals` are on the input's index.
-    """
-
-    coefficients: pd.DataFrame
-    unexplained: float
-    prediction_error: float
-    fitted: pd.Series
-    residuals: pd.Series
-
-    @property
-    def r_squared(self) -> float:
-        """The share of the outcome's variance that the fit accounts for."""
-        return 1 - self.unexplained
-
-    @property
-    def identified(self) -> bool:
-        """Whether the data determine every coefficient."""
-        return bool(self.coefficients["estimate"].notna().all())
+class Regression(LeastSquares):
+    """A least-squares fit, whose `coefficients` also give each term's variance `inflation`."""
 
 
 def regress_density(places: pd.DataFrame) -> dict[str, Regression]:
@@ -52,15 +26,19 @@ def regress_density(places: pd.DataFrame) -> dict[str, Regression]:
         population_on_area   log P      on log A
 
     The second is an identity. Every value must be positive.
+
+    >>> towns = pd.DataFrame({"population": [5, 9, 4, 7, 8, 3, 6, 2], "area_km2": range(1, 9)})
+    >>> round(regress_density(towns)["logs"].r_squared, 6)
+    1.0
     """
     sizes = _positive(places, ["population", "area_km2"]).rename(columns={"area_km2": "area"})
     density, logs = sizes["population"] / sizes["area"], np.log(sizes).add_prefix("log_")
     return {
-        "levels": least_squares(density, sizes),
-        "logs": least_squares(np.log(density), logs),
-        "population_alone": least_squares(np.log(density), logs[["log_population"]]),
-        "area_alone": least_squares(np.log(density), logs[["log_area"]]),
-        "population_on_area": least_squares(logs["log_population"], logs[["log_area"]]),
+        "levels": _fit(density, sizes),
+        "logs": _fit(np.log(density), logs),
+        "population_alone": _fit(np.log(density), logs[["log_population"]]),
+        "area_alone": _fit(np.log(density), logs[["log_area"]]),
+        "population_on_area": _fit(logs["log_population"], logs[["log_area"]]),
     }
 
 
@@ -75,6 +53,12 @@ def regress_distance(places: pd.DataFrame, *, seed: int = 0) -> dict[str, Regres
         mixed              the other index in its place, if there is one
         shuffled           populations dealt out at random, and density recomputed from them
         population_alone   no predictor but population
+
+    >>> towns = pd.DataFrame({"population": [5, 9, 4, 7, 8, 3, 6, 2], "area_km2": range(1, 9)})
+    >>> towns["cohesion"] = [0.5, 0.9] * 4
+    >>> towns["mean_distance_km"] = 0.5108 * towns["area_km2"] ** 0.5 / towns["cohesion"]
+    >>> regress_distance(towns)["shuffled"].coefficients["estimate"].round(2).tolist()
+    [-0.67, 0.5, -0.5, -1.0]
     """
     index = leading_index(places)
     others = [other.name for other in INDICES if other != index and other.name in places]
@@ -84,10 +68,10 @@ def regress_distance(places: pd.DataFrame, *, seed: int = 0) -> dict[str, Regres
 
     def fit(**predictors: pd.Series) -> Regression:
         logs = pd.DataFrame({f"log_{name}": np.log(x.to_numpy()) for name, x in predictors.items()})
-        return least_squares(log_distance, logs)
+        return _fit(log_distance, logs)
 
     density = population / area
-    dealt = pd.Series(np.random.default_rng(seed).permutation(population), table.index)
+    dealt = pd.Series(np.random.default_rng(check_seed(seed)).permutation(population), table.index)
     fits = {
         "exact": fit(population=population, density=density, index=compactness),
         "rounded": fit(
@@ -101,38 +85,12 @@ def regress_distance(places: pd.DataFrame, *, seed: int = 0) -> dict[str, Regres
     return fits
 
 
-def least_squares(outcome: pd.Series, predictors: pd.DataFrame) -> Regression:
-    """Fit by the singular value decomposition, which shows when predictors are dependent."""
-    y, x, count = outcome.to_numpy(), predictors.to_numpy(), len(outcome)
-    scale = np.maximum(np.abs(x).max(axis=0), 1)
-    left, singular, right = np.linalg.svd((x - x.mean(axis=0)) / scale, full_matrices=False)
-    varies = singular > _NO_VARIATION * np.sqrt(count)
-    basis, centred = left[:, varies], y - y.mean()
-    residuals = centred - basis @ (basis.T @ centred)
-    leverage = 1 / count + (basis**2).sum(axis=1)
-    coefficients = pd.DataFrame(
-        np.nan,
-        pd.Index(["intercept", *predictors.columns], name="term"),
-        ["estimate", "std_error", "inflation"],
-    )
-    if varies.all():
-        # Each coefficient is a weighted sum of the outcomes, with a row of these weights.
-        slopes = (right.T / singular) @ left.T / scale[:, None]
-        weights = np.vstack([1 / count - x.mean(axis=0) @ slopes, slopes])
-        coefficients["estimate"] = weights @ centred + y.mean() * np.eye(len(weights))[0]
-        coefficients["std_error"] = np.sqrt(weights**2 @ residuals**2)
-        coefficients["inflation"] = [np.nan, *((slopes**2).sum(axis=1) * x.var(axis=0) * count)]
-    constant = y.std() <= _NO_VARIATION * max(np.abs(y).max(), 1)
-    alone = leverage.max() > 1 - 1e-9
-    return Regression(
-        coefficients,
-        unexplained=np.nan if constant else float(residuals @ residuals / (centred @ centred)),
-        prediction_error=np.nan
-        if alone
-        else float(np.sqrt(np.mean((residuals / (1 - leverage)) ** 2))),
-        fitted=outcome - residuals,
-        residuals=pd.Series(residuals, outcome.index),
-    )
+def _fit(outcome: pd.Series, predictors: pd.DataFrame) -> Regression:
+    fit = least_squares(outcome, predictors.set_axis(outcome.index))
+    inflation = np.diag(np.linalg.inv(predictors.corr())) if fit.identified else np.nan
+    table = fit.coefficients.rename({CONSTANT: "intercept"})
+    table.insert(2, "inflation", pd.Series(inflation, predictors.columns))
+    return Regression(**vars(fit) | {"coefficients": table})
 
 
 def _positive(places: pd.DataFrame, columns: list[str]) -> pd.DataFrame:

@@ -26,6 +26,10 @@ def simplify_and_measure(
     is a row for each `shape`, which is its label in the input, and each `tolerance`. `outline` is
     the simplified polygon, in kilometres from the original's centroid. A tolerance that would
     change a thin shape's area by a quarter or more is halved until it does not.
+
+    >>> disc = gpd.GeoSeries([shapely.Point(4321e3, 3210e3).buffer(1000)], crs="EPSG:3035")
+    >>> simplify_and_measure(disc, tolerances=[0, 0.1])["vertices"].tolist()
+    [64, 8]
     """
     if not len(tolerances) or min(tolerances) < 0:
         raise InputError("Give at least one tolerance, and none below zero.")

@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from shapely.plotting import patch_from_polygon
 
-from citybook.compactness.distances import Outline, cross_sections, mean_gaps
 from citybook.compactness.figures.labels import COLOURS, LABELS, length
+from citybook.compactness.outlines import Outlines
+from citybook.compactness.shadows import mean_gaps
 from citybook.report import number
 from citybook.report.maps import Map, colour_bar
 from citybook.report.style import BLUE, GREY, INK, RED, SKY, WIDTH, label, new_figure
@@ -45,7 +46,6 @@ def gallery_figure(flats: Sequence[shapely.Geometry], places: pd.DataFrame) -> F
 
 def shadow_figure(flat: shapely.Geometry) -> Figure:
     """A shape, its width along one direction, and the mean gap along every direction."""
-    outline = Outline.of(flat)
     figure = _blank_figure(3.3)
     shape, profile = _panel(figure, 0.65, 1.42, 2.4, 1.6), _panel(figure, 0.65, 0.45, 2.4, 0.87)
     turning = _panel(figure, 3.75, 0.45, 2.0, 2.57)
@@ -53,9 +53,9 @@ def shadow_figure(flat: shapely.Geometry) -> Figure:
     west, south, east, north = flat.bounds
     # Just off due east, because an edge that runs exactly north has no slope.
     angles = 1e-5 + np.linspace(0, np.pi, 61)
-    positions, _, _, widths = (row[0] for row in cross_sections(outline, angles[:1]))
-    across = np.linspace(positions[0], positions[-1], _DETAIL)
-    profile.fill_between(across, np.interp(across, positions, [0, *widths]), color=SKY, linewidth=0)
+    across, step = np.linspace(west, east, _DETAIL // 2, retstep=True)
+    strips = [shapely.clip_by_rect(flat, x - step / 2, south, x + step / 2, north) for x in across]
+    profile.fill_between(across, shapely.area(strips) / step, color=SKY, linewidth=0)
     profile.set(xlabel="Position from west to east (km)", ylabel="Width (km)", ylim=(0, None))
     # The shape's panel is 1.5 times as wide as it is tall.
     half = 0.52 * max(east - west, 1.5 * (north - south))
@@ -63,7 +63,7 @@ def shadow_figure(flat: shapely.Geometry) -> Figure:
     profile.set_xlim(middle_x - half, middle_x + half)
     shape.set(xlim=profile.get_xlim(), ylim=(middle_y - half / 1.5, middle_y + half / 1.5))
     shape.set_title("One shadow")
-    gaps = mean_gaps(outline, angles)
+    gaps = mean_gaps(Outlines.of([flat]), angles)[0]
     average = gaps[:-1].mean()
     turning.plot(np.degrees(angles), gaps, color=BLUE)
     turning.plot(0, gaps[0], "o", color=BLUE, clip_on=False)
