@@ -25,3 +25,21 @@ def make_ratings():
 @pytest.fixture(scope="session")
 def ratings(make_ratings):
     return make_ratings()
+
+
+@pytest.fixture(scope="session")
+def make_stars():
+    """Stars, or yes and no, for items from raters, written without the library."""
+
+    def make(rows=900, raters=90, items=30, *, sds=(0.8, 0.6), cuts=(-2, -1, 0, 1.5), seed=0):
+        random = np.random.default_rng(seed)
+        popularity = random.gamma(1.5, size=items)
+        who = random.integers(raters, size=rows)
+        what = random.choice(items, rows, p=popularity / popularity.sum())
+        harshness, quality = random.normal(0, sds[0], raters), random.normal(0, sds[1], items)
+        x = random.normal(size=rows)
+        felt = 0.5 * x + harshness[who] + quality[what] + random.logistic(size=rows)
+        y = np.searchsorted(cuts, felt) + (len(cuts) > 1)
+        return pd.DataFrame({"who": who, "what": what, "x": x, "y": y, "quality": quality[what]})
+
+    return make

@@ -174,8 +174,8 @@ def test_names_with_spaces_work(ratings, formula):
         ("y ~ log(x)", None, "infinite or undefined"),
         ("y ~ x + true_y", None, 'Complete separation: .*"true_y"'),
         ("I(y > 5) ~ x", None, "one class only"),
-        ("y ~ 1", "x", "no rater gave more than one"),
-        ("y ~ x", "true_y", "no rater gave both"),
+        ("y ~ 1", "x", "no rater has more than one"),
+        ("y ~ x", "true_y", "no rater has two different"),
         ("y ~ C(x)", None, "limit is 300"),
     ],
 )

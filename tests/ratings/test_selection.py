@@ -38,7 +38,7 @@ def test_maximum_and_errors_match_the_formula_differentiated_numerically(example
     def likelihood(theta):
         return np.log(row_likelihood(example, theta[:2], theta[2:])[0]).sum()
 
-    theta, errors = estimates(fit).to_numpy().T
+    theta, errors = estimates(fit)[["estimate", "std_error"]].to_numpy().T
     assert fit.log_likelihood == pytest.approx(likelihood(theta), abs=1e-8)
     assert approx_fprime(theta, likelihood, centered=True) == pytest.approx(np.zeros(5), abs=1e-3)
     information = -approx_hess(theta, likelihood)

@@ -60,7 +60,7 @@ def test_over_2000_runs_only_the_maximum_covers():
 def test_the_study_finds_the_maximum_that_fit_selection_does(seed):
     run = repeat_example(1, seed=seed).query("method == 'maximum'")[["estimate", "std_error"]]
     fit = fit_selection(simulate_example(seed=seed), "y ~ x", "x + y")
-    assert run.to_numpy() == pytest.approx(fit.coefficients.to_numpy(), abs=1e-3)
+    assert run.to_numpy() == pytest.approx(fit.coefficients[run.columns].to_numpy(), abs=1e-3)
 
 
 def test_stray_trips_bias_the_correction_only_if_they_differ_from_rides():

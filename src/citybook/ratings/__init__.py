@@ -5,9 +5,9 @@
 """
 
 from citybook.ratings.coding import Coding, code_ratings
-from citybook.ratings.curves import cyclic, harmonics
 from citybook.ratings.em import EMFit, run_em
 from citybook.ratings.experiments import simulate_example
+from citybook.ratings.formulas import cyclic, harmonics
 from citybook.ratings.regression import RatingsFit, fit_ratings
 from citybook.ratings.rides import simulate_rides
 from citybook.ratings.selection import SelectionFit, fit_selection

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from citybook.ratings.logistic import odds_of
-from citybook.ratings.regression import RatingsFit, fit_ratings, why_no_intercepts
+from citybook.ratings.regression import RatingsFit, fit_ratings, why_no_effects
 from citybook.ratings.study import Study
 from citybook.ratings.validation import cross_validate
 
@@ -51,7 +51,7 @@ def placebo(study: Study, *, seed: int = 0) -> tuple[float, float]:
     while True:
         shuffled = rated.assign(rater=random.permutation(pd.factorize(rated["rater"])[0]))
         # In a tiny table a shuffle can leave no rater with both kinds of rating.
-        if not why_no_intercepts(shuffled["rater"].to_numpy(), shuffled["y"].to_numpy()):
+        if not why_no_effects(shuffled["rater"].to_numpy(), shuffled["y"].to_numpy(), ""):
             break
     fit = fit_ratings(shuffled, f"y ~ {study.terms()}", "rater")
     return fit.rater_sd, cross_validate(fit, shuffled, seed=seed).auc

@@ -5,23 +5,48 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
+from math import prod
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import patsy
-import patsy.builtins
+from numpy.typing import ArrayLike
 
 from citybook.common.errors import InputError, listing
 from citybook.inputs.columns import require_columns
-from citybook.ratings.coding import code_ratings
-from citybook.ratings.curves import cyclic, harmonics
 
 MOST_CELLS = 150_000_000
 MOST_TERMS = 300
-_FUNCTIONS = {"np": np, "log": np.log, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs}
-_FUNCTIONS |= {"cyclic": cyclic, "harmonics": harmonics}
-_KEEP_GAPS = patsy.NAAction(NA_types=[])
+_QUOTED = re.compile(r"""`([^`]+)`|\bQ\(\s*("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')\s*\)""")
+_ALIAS = re.compile(r"_quoted_([0-9a-f]*)_")
+
+
+def cyclic(time: ArrayLike, period: float = 24, knots: int = 8) -> np.ndarray:
+    """Cubic B-splines on evenly spaced knots, wrapped so that the curve joins up after `period`.
+
+    The splines sum to one, so the first is left out: the intercept stands for it.
+
+    >>> cyclic([0, 24], knots=4).round(2).tolist()
+    [[0.17, 0.0, 0.17], [0.17, 0.0, 0.17]]
+    """
+    position = np.asarray(time, dtype=float)[:, None] * knots / period
+    distance = np.abs((position - np.arange(1, knots) + knots / 2) % knots - knots / 2)
+    outer, inner = np.maximum(2 - distance, 0), np.maximum(1 - distance, 0)
+    return (outer * outer * outer - 4 * inner * inner * inner) / 6
+
+
+def harmonics(time: ArrayLike, period: float = 24, waves: int = 2) -> np.ndarray:
+    """The sines, then the cosines, of waves that repeat once, twice and so on in each `period`.
+
+    >>> harmonics([6], waves=1).round(2).tolist()
+    [[1.0, 0.0]]
+    """
+    angle = np.asarray(time, dtype=float)[:, None] * np.arange(1, waves + 1) * 2 * np.pi / period
+    return np.hstack([np.sin(angle), np.cos(angle)])
+
+
+_FUNCTIONS = {"sqrt": np.sqrt, "abs": np.abs, "cyclic": cyclic, "harmonics": harmonics}
 
 
 @dataclass(frozen=True)
@@ -30,46 +55,51 @@ class Formula:
 
     outcome: str
     outcome_columns: list[str]
-    terms: list[Any]
+    terms: Any
     columns: list[str]
 
     @classmethod
     def parse(cls, text: str, table: pd.DataFrame, *, has_outcome: bool = True) -> "Formula":
+        import formulaic
+
         if not isinstance(table, pd.DataFrame):
             raise InputError(f"The table should be a DataFrame, not {type(table).__name__}.")
+        plain = _QUOTED.sub(lambda name: _alias(name[1] or ast.literal_eval(name[2])), text)
+        if re.search(r"[(~+]\s*1\s*\|", plain):
+            raise InputError(
+                'Leave "(1 | column)" out of the formula, and pass the column as rater= or item=.'
+            )
         with _explaining():
-            quoted = re.sub(r"`([^`]+)`", lambda name: f"Q({name[1]!r})", text)
-            parsed = patsy.ModelDesc.from_formula(quoted)
-        left = [factor.code for term in parsed.lhs_termlist for factor in term.factors]
-        right = [factor.code for term in parsed.rhs_termlist for factor in term.factors]
-        if has_outcome and (len(left) != 1 or not parsed.rhs_termlist):
+            parsed: Any = formulaic.Formula(plain)
+            terms = getattr(parsed, "rhs", parsed)
+            left, right = (_expressions(side) for side in (getattr(parsed, "lhs", []), terms))
+        if has_outcome and (len(left) != 1 or not len(terms)):
             raise InputError(f'The formula "{text}" should read like "rating ~ length + rain".')
         if left and not has_outcome:
             raise InputError(f'"{text}" should be a right side alone, such as "length + rating".')
-        return cls(
-            "".join(left), _columns(left, table), parsed.rhs_termlist, _columns(right, table)
-        )
+        return cls("".join(left), _columns(left, table), terms, _columns(right, table))
 
     @property
     def outcome_column(self) -> str | None:
         """The outcome's column, unless the outcome is an expression."""
-        names = [name for name in self.outcome_columns if self.outcome in (name, f"Q({name!r})")]
+        names = [name for name in self.outcome_columns if self.outcome in (name, _alias(name))]
         return names[0] if names else None
 
-    def events(self, table: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
-        """The outcome as 1, 0 or NaN, and the values that count as 1."""
+    def ratings(self, table: pd.DataFrame) -> pd.Series:
+        """The outcome for each row, which is missing wherever a column that it reads is."""
+        from formulaic.transforms import TRANSFORMS
+        from formulaic.utils.stateful_transforms import stateful_eval
+
         if self.outcome_column:
-            ratings = table[self.outcome_column]
-        else:
-            # A comparison would turn a missing rating into False.
-            is_rated = table[self.outcome_columns].notna().all(axis=1).to_numpy()
-            ratings = pd.Series(None, index=table.index, name=self.outcome, dtype=object)
-            factor, state = patsy.EvalFactor(self.outcome), dict[str, Any]()
-            with _explaining():
-                factor.memorize_passes_needed(state, patsy.EvalEnvironment([_FUNCTIONS]))
-                ratings[is_rated] = np.asarray(factor.eval(state, table[is_rated]))
-        coding = code_ratings(ratings)
-        return coding.events.to_numpy(), coding.event_values
+            return table[self.outcome_column]
+        # A comparison would turn a missing rating into False.
+        is_rated = table[self.outcome_columns].notna().all(axis=1).to_numpy()
+        ratings = pd.Series(None, index=table.index, name=_as_typed(self.outcome), dtype=object)
+        rated = table.loc[is_rated, self.outcome_columns]
+        names = {**TRANSFORMS, **_FUNCTIONS, **_variables(rated, self.outcome_columns)}
+        with _explaining():
+            ratings[is_rated] = np.asarray(stateful_eval(self.outcome, names, None, None, None))
+        return ratings
 
 
 @dataclass(frozen=True)
@@ -77,38 +107,27 @@ class Design:
     """A formula's right side, with the levels and knots that it learnt from a table."""
 
     columns: list[str]
-    info: Any
+    spec: Any
 
     @classmethod
-    def learn(cls, formula: Formula, table: pd.DataFrame) -> "Design":
-        data = _variables(table, formula.columns)
-        with _explaining():
-            [info] = patsy.design_matrix_builders(
-                [formula.terms],
-                lambda: iter([data]),
-                patsy.EvalEnvironment([_FUNCTIONS]),
-                _KEEP_GAPS,
-            )
-        require_size(len(table), len(info.column_names))
-        return cls(formula.columns, info)
+    def learn(
+        cls, formula: Formula, table: pd.DataFrame, rows: np.ndarray | slice = slice(None)
+    ) -> tuple["Design", np.ndarray]:
+        """The design of a table that has no gaps, and the terms of its chosen `rows`."""
+        built = _build(formula.terms, table, formula.columns)
+        design = cls(formula.columns, built.model_spec)
+        require_size(*built.shape)
+        return design, design._finite(np.asarray(built, dtype=float)[rows])
 
     @property
     def names(self) -> list[str]:
-        return list(self.info.column_names)
+        return [_as_typed(name) for name in self.spec.column_names]
 
     def matrix(self, table: pd.DataFrame) -> np.ndarray:
         """One row of terms for each row of a table that has no gaps."""
-        data = _variables(table, self.columns)
-        for factor in self.info.factor_infos.values():
-            name = re.sub(r"^C\((.*)\)$", r"\1", factor.factor.code)
-            if factor.type == "categorical" and name in data:
-                if unseen := [v for v in pd.unique(data[name]) if v not in factor.categories]:
-                    raise InputError(f'Column "{name}" has new values: {listing(unseen)}.')
-                if isinstance(data[name].dtype, pd.CategoricalDtype):
-                    data[name] = data[name].cat.set_categories(factor.categories)
-        with _explaining():
-            [built] = patsy.build_design_matrices([self.info], data, NA_action=_KEEP_GAPS)
-        matrix = np.asarray(built)
+        return self._finite(np.asarray(_build(self.spec, table, self.columns), dtype=float))
+
+    def _finite(self, matrix: np.ndarray) -> np.ndarray:
         if not np.isfinite(matrix).all():
             faults = (~np.isfinite(matrix)).sum(axis=0)
             raise InputError(
@@ -116,63 +135,6 @@ class Design:
                 f"{faults.max():,} of the rows. Correct those rows or change the formula."
             )
         return matrix
-
-
-@dataclass(frozen=True)
-class Basis:
-    """Uncorrelated combinations of the terms, which make the fit blind to their units.
-
-    `matrix @ transform` is fitted, and `transform @ parameters` gives the coefficients. A term
-    that earlier ones determine is `aliased` and gets none. `relations` holds those dependences.
-    """
-
-    transform: np.ndarray
-    aliased: np.ndarray
-    relations: np.ndarray
-    sizes: np.ndarray
-
-    @classmethod
-    def of(cls, matrix: np.ndarray) -> "Basis":
-        pieces = np.array_split(matrix, 1 + len(matrix) // 4096)
-        triangles = np.vstack([np.linalg.qr(piece, mode="r") for piece in pieces])
-        root = np.linalg.qr(triangles, mode="r") / np.sqrt(len(matrix))
-        sizes = np.linalg.norm(root, axis=0)
-        kept: list[int] = []
-        for term in range(matrix.shape[1]):
-            novelty = np.diagonal(np.linalg.qr(root[:, [*kept, term]], mode="r"))[len(kept) :]
-            if np.abs(novelty).sum() > 1e-8 * sizes[term]:
-                kept.append(term)
-        if not kept:
-            raise InputError("Every term of the formula is zero.")
-        transform = np.zeros((len(sizes), len(kept)))
-        transform[kept] = np.linalg.inv(np.linalg.qr(root[:, kept], mode="r"))
-        aliased = ~np.isin(np.arange(len(sizes)), kept)
-        relations = (np.eye(len(sizes)) - transform @ (root @ transform).T @ root)[:, aliased]
-        return cls(transform, aliased, relations, sizes)
-
-    def spans(self, matrix: np.ndarray) -> np.ndarray:
-        """Whether each row obeys the dependences, and so can be predicted."""
-        scale = (np.abs(matrix) + self.sizes) @ np.abs(self.relations)
-        return (np.abs(matrix @ self.relations) <= 1e-6 * scale).all(axis=1)
-
-    def moved_by(self, directions: np.ndarray) -> np.ndarray:
-        """Whether each coefficient changes along any of these directions of the parameters."""
-        movement = np.abs(self.transform @ directions) * self.sizes[:, None]
-        return (movement > 1e-3 * movement.max(axis=0)).any(axis=1)
-
-
-def coefficient_table(
-    names: list[str],
-    transform: np.ndarray,
-    values: np.ndarray,
-    spread: np.ndarray,
-    blank: np.ndarray,
-) -> pd.DataFrame:
-    """Estimates and standard errors in the input's units, with NaN for the `blank` terms."""
-    variance = ((transform @ spread) * transform).sum(axis=1)
-    columns = np.column_stack([transform @ values, np.sqrt(np.maximum(variance, 0))])
-    columns[blank] = np.nan
-    return pd.DataFrame(columns, pd.Index(names, name="term"), ["estimate", "std_error"])
 
 
 def complete_rows(table: pd.DataFrame, columns: Iterable[str]) -> tuple[np.ndarray, dict[str, int]]:
@@ -191,7 +153,7 @@ def require_size(rows: int, terms: int) -> None:
     if terms > MOST_TERMS:
         raise InputError(
             f"The model has {terms:,} terms, and the limit is {MOST_TERMS}. Each level of a "
-            "category is a term: merge rare levels, or pass a column of people as the rater."
+            "category is a term: merge rare levels, or pass the column as the rater or the item."
         )
     if rows * terms > MOST_CELLS:
         raise InputError(
@@ -200,45 +162,90 @@ def require_size(rows: int, terms: int) -> None:
         )
 
 
-def _columns(codes: list[str], table: pd.DataFrame) -> list[str]:
+def _alias(name: str) -> str:
+    """A name that any parser can read, whatever the column is called."""
+    return f"_quoted_{name.encode().hex()}_"
+
+
+def _column(alias: str) -> str:
+    return bytes.fromhex(found[1]).decode() if (found := _ALIAS.fullmatch(alias)) else alias
+
+
+def _as_typed(text: str) -> str:
+    return _ALIAS.sub(lambda alias: f"Q({_column(alias[0])!r})", text)
+
+
+def _expressions(terms: Any) -> list[str]:
+    return [factor.expr for term in terms for factor in term.factors]
+
+
+def _columns(expressions: list[str], table: pd.DataFrame) -> list[str]:
+    from formulaic.transforms import TRANSFORMS
+
     names = []
-    for code in codes:
-        try:
-            nodes = list(ast.walk(ast.parse(code, mode="eval")))
-        except SyntaxError:
-            raise InputError(
-                f'The formula cannot be read at "{code}". Put `backticks` around a name with '
-                "spaces."
-            ) from None
-        if isinstance(getattr(nodes[1], "op", None), ast.BitOr):
-            raise InputError(f'Leave "({code})" out of the formula, and pass the column as rater=.')
-        calls = [node for node in nodes if isinstance(node, ast.Call)]
-        functions = [call.func for call in calls]
-        for node in nodes:
-            if isinstance(node, ast.Name) and node not in functions:
-                is_builtin = node.id in _FUNCTIONS or node.id in patsy.builtins.__all__
-                names += [node.id] if node.id in table or not is_builtin else []
-        quoted = [call.args[0] for call in calls if ast.unparse(call.func) == "Q" and call.args]
-        names += [str(name.value) for name in quoted if isinstance(name, ast.Constant)]
+    for expression in expressions:
+        with _explaining():
+            nodes = [] if expression in table else list(ast.walk(ast.parse(expression)))
+        called = [node.func for node in nodes if isinstance(node, ast.Call)]
+        used = [node.id for node in nodes if isinstance(node, ast.Name) and node not in called]
+        names += [expression] * (expression in table)
+        names += [_column(name) for name in used if name in table or name not in TRANSFORMS]
     require_columns(table.columns, names, "The table")
     if twins := [name for name in names if (table.columns == name).sum() > 1]:
         raise InputError(f'The table has several columns named "{twins[0]}". Rename one.')
     return list(dict.fromkeys(names))
 
 
-def _variables(table: pd.DataFrame, columns: list[str]) -> Any:
-    """The columns in the types that patsy reads quickly."""
+def _variables(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """Each column as plain numbers, times or categories, under its name and its alias."""
     data: dict[str, Any] = {}
     for name in columns:
-        values = table[name]
-        values = values.infer_objects() if values.dtype == object else values
+        values = table[name].reset_index(drop=True).infer_objects()
         if values.dtype.kind in "biuf":
-            data[name] = values.to_numpy(dtype=getattr(values.dtype, "numpy_dtype", None))
-        elif values.dtype.kind in "mM":
-            data[name] = values.reset_index(drop=True)
-        else:
-            data[name] = pd.Series(pd.Categorical(values).remove_unused_categories())
-    return data or pd.DataFrame(index=pd.RangeIndex(len(table)))
+            values = values.astype(getattr(values.dtype, "numpy_dtype", values.dtype))
+        elif values.dtype.kind not in "mM":
+            values = values.astype("category").cat.remove_unused_categories()
+        data[name] = data[_alias(name)] = values
+    return pd.DataFrame(data, pd.RangeIndex(len(table)), copy=False)
+
+
+def _build(spec: Any, table: pd.DataFrame, columns: list[str]) -> Any:
+    with _explaining():
+        learnt = getattr(spec, "encoder_state", {})
+        builder = _builder()(_variables(table, columns), context=_FUNCTIONS, learnt=learnt)
+        return builder.get_model_matrix(
+            spec, output="numpy", na_action="ignore", cluster_by="numerical_factors"
+        )
+
+
+@cache
+def _builder() -> Any:
+    """Formulaic's builder, made to refuse new levels and huge terms before it encodes them."""
+    from formulaic.materializers import PandasMaterializer
+
+    class TermBuilder(PandasMaterializer):
+        INTERFACE_EXPLICIT_OVERRIDES = False
+
+        def _is_categorical(self, values: Any) -> bool:
+            return getattr(values, "dtype", None) == "bool" or super()._is_categorical(values)
+
+        def _evaluate_factor(self, factor: Any, spec: Any, drop_rows: set[int]) -> Any:
+            evaluated = super()._evaluate_factor(factor, spec, drop_rows)
+            if evaluated.metadata.kind.value == "categorical":
+                levels = pd.Series(evaluated.values.__wrapped__).unique()
+                require_size(self.nrows, len(levels))
+                _, learnt = self.params["learnt"].get(factor.expr, (None, {}))
+                if unseen := [v for v in levels if v not in learnt.get("categories", levels)]:
+                    raise InputError(
+                        f'"{_as_typed(factor.expr)}" has new values: {listing(unseen)}.'
+                    )
+            return evaluated
+
+        def _get_columns_for_term(self, factors: Any, spec: Any, scale: float = 1) -> Any:
+            require_size(self.nrows, prod(map(len, factors)))
+            return super()._get_columns_for_term(factors, spec, scale)
+
+    return TermBuilder
 
 
 @contextmanager
@@ -246,5 +253,9 @@ def _explaining() -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):
             yield
-    except patsy.PatsyError as error:
-        raise InputError(f"The formula cannot be used: {error}") from None
+    except InputError:
+        raise
+    except Exception as error:  # a formula is the caller's code, and may raise anything
+        cause = _as_typed(str(error).partition("\n")[0])
+        advice = " Put `backticks` around a name with spaces." * ("Missing operator" in cause)
+        raise InputError(f"The formula cannot be used: {cause}{advice}") from None

@@ -7,12 +7,13 @@ Rater j has the intercept σz, with z standard normal, and contributes
 The nodes are centred on the mode of h and scaled by its curvature. The parameters are β, then σ.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from citybook.ratings.logistic import BLOCK_ROWS, odds_of
-from citybook.ratings.newton import Point, maximise
+from citybook.ratings.newton import Point
 from citybook.ratings.quadrature import (
     FLUSH_ROWS,
     add_scores,
@@ -34,16 +35,10 @@ class InterceptPoint(Point):
     posterior: np.ndarray
 
 
-def fit_intercepts(
-    design: np.ndarray,
-    events: np.ndarray,
-    raters: np.ndarray,
-    start: np.ndarray,
-    *,
-    nodes: int,
-    tolerance: float = 1e-10,
-) -> tuple[InterceptPoint, bool]:
-    """Maximise the likelihood. The rows are sorted by their codes in `raters`."""
+def intercept_likelihood(
+    design: np.ndarray, events: np.ndarray, raters: np.ndarray, nodes: int
+) -> Callable[[np.ndarray], InterceptPoint]:
+    """The log-likelihood of rows that are sorted by their codes in `raters`."""
     starts, design = rater_starts(raters), np.asfortranarray(design)
 
     def likelihood(parameters: np.ndarray) -> InterceptPoint:
@@ -52,16 +47,9 @@ def fit_intercepts(
             return point
         # A few nodes give the value and its slope, but not the spread of the posterior.
         finer = evaluate(design, events, starts, parameters, _NODES_FOR_CURVATURE)
-        return InterceptPoint(
-            parameters,
-            point.value,
-            point.gradient,
-            finer.hessian,
-            finer.intercepts,
-            finer.posterior,
-        )
+        return replace(finer, value=point.value, gradient=point.gradient)
 
-    return maximise(likelihood, start, tolerance=tolerance)
+    return likelihood
 
 
 def evaluate(

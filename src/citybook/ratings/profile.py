@@ -105,7 +105,7 @@ class Search:
             point, converged = self.climb(points[len(points) // 2].parameters, hold_effect=True)
             return point, "flat", converged
         between = np.linspace(effects[0], effects[-1], 281)
-        best = between[hermite(effects, heights, slopes, between).argmax()]
+        best = between[_spline(effects, heights, slopes, between).argmax()]
         nearest = points[np.abs(effects - best).argmin()]
         # The boundary is never reached, so there is no sense in nearing it to ten places.
         enough = 1e-5 if best in (effects[0], effects[-1]) else 0
@@ -126,13 +126,10 @@ def share_of_events(point: Point, spread: np.ndarray, tally: int, rows: int) -> 
     return float(point.gradient[tally] / rows), float(np.sqrt(max(variance, 0)) / rows)
 
 
-def hermite(x: np.ndarray, y: np.ndarray, slopes: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """The piecewise cubic with these values and slopes."""
-    left = (x.searchsorted(at) - 1).clip(0, len(x) - 2)
-    width, rise = np.diff(x)[left], np.diff(y)[left]
-    t = (at - x[left]) / width
-    bend = (1 - t) * (slopes[left] * width - rise) - t * (slopes[left + 1] * width - rise)
-    return y[left] + t * rise + t * (1 - t) * bend
+def _spline(x: np.ndarray, y: np.ndarray, slopes: np.ndarray, at: np.ndarray) -> np.ndarray:
+    from scipy.interpolate import CubicHermiteSpline  # slow to import, and seldom needed
+
+    return CubicHermiteSpline(x, y, slopes)(at)
 
 
 def profile_table(search: Search, points: list[Point], rows: int) -> pd.DataFrame:
@@ -149,8 +146,8 @@ def profile_table(search: Search, points: list[Point], rows: int) -> pd.DataFram
         ) / rows
     fine = np.union1d(np.linspace(effects[0], effects[-1], 601).round(12), effects.round(12))
     columns = {
-        "log_likelihood": hermite(effects, heights, slopes, fine),
-        "share": hermite(effects, shares, trends, fine).clip(shares.min(), shares.max()),
+        "log_likelihood": _spline(effects, heights, slopes, fine),
+        "share": _spline(effects, shares, trends, fine).clip(shares.min(), shares.max()),
         "std_error": np.interp(fine, effects, errors),
         "fitted": np.isin(fine, effects.round(12)),
     }

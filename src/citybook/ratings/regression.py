@@ -1,107 +1,56 @@
-"""`fit_ratings`: logistic regression of the ratings that were given, with or without raters."""
+"""`fit_ratings`: a regression of the ratings that were given, with raters, items or routes."""
 
-from dataclasses import dataclass, field
-from itertools import compress
+from dataclasses import dataclass, replace
+from itertools import compress, pairwise
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from citybook.common.errors import InputError, listing
-from citybook.ratings.formulas import Basis, Design, Formula, coefficient_table, complete_rows
-from citybook.ratings.logistic import fit_logistic, odds_of, separating_directions
+from citybook.common.results import Result, coefficient_table
+from citybook.common.validation import check_choice, check_integer
+from citybook.inputs.columns import require_columns
+from citybook.ratings.coding import code_ratings
+from citybook.ratings.formulas import Design, Formula, complete_rows, require_size
+from citybook.ratings.logistic import Basis, term_table
+from citybook.ratings.model import MOST_NODES, Sample, Solution, add_effects, solve
 from citybook.ratings.newton import Point, covariance
 
 NORMAL_95 = 1.959963984540054
-USUAL_NODES, MOST_NODES = 16, 100
-_EVERY_RATER = np.linspace(-7, 7, 71)
-_EVERY_RATER_SHARE = np.exp(-(_EVERY_RATER**2) / 2) / np.exp(-(_EVERY_RATER**2) / 2).sum()
+_LEAST_SPREAD = 1e-3
 
 
 class SeparationError(InputError):
     """The terms predict every rating with certainty."""
 
 
-@dataclass(frozen=True)
-class Sample:
-    """The rows that a model is fitted to, sorted by rater. `rows` are their places in the table."""
-
-    matrix: np.ndarray
-    events: np.ndarray
-    raters: np.ndarray | None
-    rows: np.ndarray
-
-    def subset(self, keep: np.ndarray) -> "Sample":
-        raters = None if self.raters is None else self.raters[keep]
-        return Sample(self.matrix[keep], self.events[keep], raters, self.rows[keep])
-
-
-@dataclass(frozen=True)
-class Solution:
-    """A fit in the terms of a `Basis`, with the posterior of each rater that has ratings."""
-
-    point: Point
-    converged: bool
-    raters: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
-    intercepts: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
-    posterior: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
-
-    @property
-    def sd(self) -> float:
-        return abs(float(self.point.parameters[-1])) if len(self.raters) else 0.0
-
-    def logits(self, matrix: np.ndarray) -> np.ndarray:
-        return matrix @ self.point.parameters[: matrix.shape[1]]
-
-    def chances(self, logits: np.ndarray, raters: np.ndarray | None) -> np.ndarray:
-        """P(y = 1), averaged over each known rater's posterior and over all raters for the rest."""
-        odds = odds_of(logits)
-        if not len(self.raters):
-            return odds / (1 + odds)
-        codes = np.full(len(odds), -1) if raters is None else raters
-        place = np.searchsorted(self.raters, codes).clip(max=len(self.raters) - 1)
-        known = self.raters[place] == codes
-        chances = np.empty(len(odds))
-        for first in range(0, len(odds), 4096):
-            block = np.arange(first, min(first + 4096, len(odds)))
-            old, new = block[known[block]], block[~known[block]]
-            moved = odds[old, None] * odds_of(self.intercepts[place[old]])
-            chances[old] = (moved / (1 + moved) * self.posterior[place[old]]).sum(axis=1)
-            moved = odds[new, None] * odds_of(self.sd * _EVERY_RATER)
-            chances[new] = moved / (1 + moved) @ _EVERY_RATER_SHARE
-        return chances
-
-
-def solve(sample: Sample, start: np.ndarray, *, nodes: int, tolerance: float = 1e-10) -> Solution:
-    """Maximise the likelihood of a sample, with intercepts if it has raters."""
-    if sample.raters is None:
-        return Solution(
-            *fit_logistic(sample.matrix, sample.events, start=start, tolerance=tolerance)
-        )
-    from citybook.ratings.intercepts import fit_intercepts
-
-    point, converged = fit_intercepts(
-        sample.matrix, sample.events, sample.raters, start, nodes=nodes, tolerance=tolerance
-    )
-    raters = np.flatnonzero(np.bincount(sample.raters))
-    return Solution(point, converged, raters, point.intercepts, point.posterior)
-
-
-@dataclass(frozen=True)
-class RatingsFit:
+@dataclass(frozen=True, repr=False)
+class RatingsFit(Result):
     """A fitted model of the ratings.
 
-    `coefficients` has `estimate` and `std_error` for each term, as log odds per unit of the input.
-    A term has neither if it is `separated` (it predicts some ratings with certainty, so that its
-    estimate is infinite) or `aliased` (other terms determine it). `rater_sd` is σ, and zero in a
-    model without raters. `raters` gives each rater's number of ratings and the posterior mean and
-    standard deviation of their intercept. `event` lists the values counted as y = 1, and
-    `excluded` counts the rows left out, by reason.
+    `coefficients` are log odds of a higher rating, per unit of the input. A term has none if it is
+    `separated` (it predicts some ratings with certainty, so that its estimate is infinite) or
+    `aliased` (other terms determine it). An ordinal model has no intercept, but has `thresholds`,
+    each named for the two ratings of the `scale` that it parts.
+
+    `rater_sd` and `item_sd` are the spreads of the effects, and zero where the model has none.
+    `raters` gives each rater's number of ratings and the posterior mean and standard deviation of
+    their intercept. `items` gives each item's shrunken effect, with its error, its 90% interval
+    and its number of `ratings`. An item with none keeps the prior.
+
+    `event` lists the values counted as y = 1, and `excluded` counts the rows left out, by reason.
     """
 
     coefficients: pd.DataFrame
+    thresholds: pd.Series
+    scale: tuple[float, ...]
     rater_sd: float
     rater_sd_error: float
     raters: pd.DataFrame
+    item_sd: float
+    item_sd_error: float
+    items: pd.DataFrame
     log_likelihood: float
     aic: float
     converged: bool
@@ -111,40 +60,86 @@ class RatingsFit:
     aliased: list[str]
     excluded: dict[str, int]
     rater: str | None
+    item: str | None
     nodes: int
-    _design: Design = field(repr=False)
-    _basis: Basis = field(repr=False)
-    _sample: Sample = field(repr=False)
-    _solution: Solution = field(repr=False)
+    _design: Design
+    _basis: Basis
+    _sample: Sample
+    _solution: Solution
+    _fitted_items: pd.Index
 
-    def predict(self, table: pd.DataFrame) -> pd.Series:
-        """P(y = 1) for each row, or NaN where a predictor is missing.
+    def predict(self, table: pd.DataFrame, *, routes: pd.DataFrame | None = None) -> pd.Series:
+        """P(y = 1) for each row, or its mean rating if ordinal. NaN where a predictor is missing.
 
         A known rater's prediction is averaged over what their ratings say of their intercept. For
-        a new rater, or a table with no rater column, it is averaged over all raters.
+        a new rater, or a table with no rater column, it is averaged over all raters. Items are
+        treated alike. A model of routes needs the `routes` of this table.
         """
-        return self._predict(table, {"probability": 0.0})["probability"]
+        [chances] = self._chances(table, routes, [0.0])
+        return pd.Series(self._mean(chances), table.index, name=self._predicted)
 
-    def predict_interval(self, table: pd.DataFrame) -> pd.DataFrame:
-        """`probability`, with the `low` and `high` that 95% limits on the coefficients give it."""
-        return self._predict(table, {"probability": 0.0, "low": -NORMAL_95, "high": NORMAL_95})
+    def predict_interval(
+        self, table: pd.DataFrame, *, routes: pd.DataFrame | None = None
+    ) -> pd.DataFrame:
+        """The prediction, with the `low` and `high` that 95% limits on the coefficients give it."""
+        means = self._mean(self._chances(table, routes, [0.0, -NORMAL_95, NORMAL_95]))
+        return pd.DataFrame(means.T, table.index, [self._predicted, "low", "high"])
 
-    def _predict(self, table: pd.DataFrame, shifts: dict[str, float]) -> pd.DataFrame:
+    def predict_shares(
+        self, table: pd.DataFrame, *, routes: pd.DataFrame | None = None
+    ) -> pd.DataFrame:
+        """The probability of each rating on the scale, for each row."""
+        [chances] = self._chances(table, routes, [0.0])
+        return pd.DataFrame(-np.diff(chances, prepend=1, append=0), table.index, list(self.scale))
+
+    @property
+    def _predicted(self) -> str:
+        return "probability" if self.event else "rating"
+
+    def _mean(self, chances: np.ndarray) -> np.ndarray:
+        """The mean rating, from the chance of exceeding each one."""
+        return self.scale[0] + chances @ np.diff(self.scale)
+
+    def _chances(
+        self, table: pd.DataFrame, routes: pd.DataFrame | None, shifts: list[float]
+    ) -> np.ndarray:
         keep, _ = complete_rows(table, self._design.columns)
-        result = np.full((len(table), len(shifts)), np.nan)
-        if keep.any():
-            terms = self._design.matrix(table[keep])
-            matrix, size = terms @ self._basis.transform, self._basis.transform.shape[1]
-            logits, errors = self._solution.logits(matrix), np.zeros(len(matrix))
-            if len(shifts) > 1:
-                spread = covariance(self._solution.point)[:size, :size]
-                errors = np.sqrt(np.abs(((matrix @ spread) * matrix).sum(axis=1)))
-            raters = None
-            if self.rater in table:
-                raters = self.raters.index.get_indexer(table.loc[keep, self.rater])
-            chances = [self._solution.chances(logits + z * errors, raters) for z in shifts.values()]
-            result[keep] = np.where(self._basis.spans(terms), chances, np.nan).T
-        return pd.DataFrame(result, table.index, list(shifts))
+        solution = self._solution
+        result = np.full((len(shifts), len(table), len(solution.cuts)), np.nan)
+        if not keep.any():
+            return result
+        terms = self._design.matrix(table[keep])
+        matrix, size = terms @ self._basis.transform, self._basis.transform.shape[1]
+        logits, errors = solution.logits(matrix), np.zeros(len(matrix))
+        if len(shifts) > 1:
+            spread = covariance(solution.point)[:size, :size]
+            errors = np.sqrt(np.abs(((matrix @ spread) * matrix).sum(axis=1)))
+        raters = shares = None
+        if self.rater in table:
+            raters = self.raters.index.get_indexer(table.loc[keep, self.rater])
+        if len(self.items):
+            shares = self._shares(table, routes)[keep]
+        chances = [solution.chances(logits + z * errors, raters, shares) for z in shifts]
+        result[:, keep] = np.where(self._basis.spans(terms)[:, None], chances, np.nan)
+        return result
+
+    def _shares(self, table: pd.DataFrame, routes: pd.DataFrame | None) -> sparse.csr_array:
+        """Shares of the fitted items, then of each new one. A row with no item has a new one."""
+        if self.item is None and routes is None:
+            raise InputError("This model has routes, so pass the routes of the rows as routes=.")
+        column = table.get(self.item, pd.Series(None, table.index, dtype=object))
+        shares, names = item_shares(table, column, routes)
+        places, known = self._fitted_items.get_indexer(names), len(self._fitted_items)
+        places = np.where(places < 0, known + 1 + np.arange(len(names)), places)
+        shape = (len(table), known + 1 + len(names))
+        moved = sparse.csr_array((shares.data, places[shares.indices], shares.indptr), shape=shape)
+        blank = np.flatnonzero(np.diff(shares.indptr) == 0)
+        return moved + sparse.csr_array((np.ones(len(blank)), (blank, 0 * blank + known)), shape)
+
+    def _facts(self) -> dict[str, object]:
+        spreads = {"rater sd": self.rater_sd} if self.rater else {}
+        spreads |= {"item sd": self.item_sd} if len(self.items) else {}
+        return {"ratings": self.rows, **spreads, "log-likelihood": self.log_likelihood}
 
 
 def fit_ratings(
@@ -152,134 +147,207 @@ def fit_ratings(
     formula: str,
     rater: str | None = None,
     *,
+    item: str | None = None,
+    routes: pd.DataFrame | None = None,
+    ordinal: bool | None = None,
     nodes: int | None = None,
     weights: str | None = None,
 ) -> RatingsFit:
     """Fit a logistic regression to the rated rows, by maximum likelihood.
 
-        logit P(y = 1) = xβ + u,    u ~ Normal(0, σ²), one u for each rater
+        logit P(y ≤ k) = c[k] − xβ − u[rater] − Σ share × v[item],    u and v normal
 
-    `formula` is in patsy's language, such as "bad ~ log(km) + cyclic(hour) + `wind speed`". It
+    `formula` is in formulaic's language, such as "bad ~ log(km) + cyclic(hour) + `wind speed`". It
     is code: build it from names that you trust. The outcome is coded as by `code_ratings`, or is a
-    comparison such as "I(stars >= 4)". Rows with a gap are left out and counted.
+    comparison such as "I(stars >= 4)". It is `ordinal` by default if it has more than two numbers
+    or ordered categories. Yes or no has one threshold, and its intercept is −c. Rows with a gap are
+    left out and counted.
 
-    Without `rater` there is no u. With it, u is integrated out by adaptive Gauss-Hermite
-    quadrature on `nodes` points, which is lme4's `nAGQ`; one node is Laplace's approximation. By
-    default there are 32, or 64 or 100 if the third decimal of the log-likelihood needs them.
-    `weights` names a column that says how many times each row counts, in a model without raters.
+    `rater` and `item` name columns. Where a rating covers several items, as a ride covers streets,
+    give `routes` instead of `item`: a frame of `row` (the table's index), `item` and `length`. A
+    row's shares are its lengths over their sum. Up to 10,000 items are fitted, or any number of
+    single items if the raters are no more than that.
+
+    With raters alone, u is integrated out by adaptive Gauss-Hermite quadrature on `nodes` points,
+    which is lme4's `nAGQ`. By default there are 32, or 64 or 100 if the third decimal of the
+    log-likelihood needs them. One node is Laplace's approximation, which items always use.
+    `weights` names a column that says how many times each row counts, in a model without effects.
+
+    >>> stars = [1, 2, 1, 3, 2, 1, 3, 2, 3, 3, 3, 2, 3, 3, 3, 3, 3, 3]
+    >>> table = pd.DataFrame({"stars": stars, "driver": np.repeat(["Ada", "Bo", "Cy"], 6)})
+    >>> fit_ratings(table, "stars ~ 1", item="driver").items["estimate"].idxmax()
+    'Cy'
     """
-    if nodes is not None and not 1 <= nodes <= MOST_NODES:
-        raise InputError(f"nodes should be from 1 to {MOST_NODES}, not {nodes}.")
-    if weights is not None and rater is not None:
-        raise InputError("weights cannot be used together with rater.")
+    has_items = item is not None or routes is not None
+    check_choice("ordinal", ordinal, (None, True, False))
+    if nodes is not None:
+        check_integer("nodes", nodes, least=1, most=1 if has_items else MOST_NODES)
+    if weights is not None and (rater is not None or has_items):
+        raise InputError("weights cannot be used together with rater, item or routes.")
+    if item is not None and (routes is not None or item == rater):
+        raise InputError("item cannot be used together with routes, nor be the rater's column.")
     parsed = Formula.parse(formula, table)
-    events, event = parsed.events(table)
+    ratings = parsed.ratings(table)
+    coding = code_ratings(ratings, ordinal=ordinal)
+    events = coding.events.to_numpy()
     rated = np.flatnonzero(~np.isnan(events))
-    needed = list(dict.fromkeys([*parsed.columns, *(c for c in (rater, weights) if c is not None)]))
+    named = (name for name in (rater, item, weights) if name is not None)
+    needed = list(dict.fromkeys([*parsed.columns, *named]))
     known, gaps = complete_rows(table, needed)
     if gaps:
-        _, gaps = complete_rows(table.iloc[rated], needed)
+        _, gaps = complete_rows(table[needed].iloc[rated], needed)
+    rows, shares, items = rated[known[rated]], None, pd.Index([], name=item or "item")
+    if has_items:
+        shares, items = item_shares(table, table.get(item), routes)
+        is_routed = np.diff(shares.indptr)[rows] > 0
+        gaps |= {} if is_routed.all() else {"no route": int((~is_routed).sum())}
+        rows = rows[is_routed]
     excluded = ({"no rating": len(table) - len(rated)} if len(rated) < len(table) else {}) | gaps
-    rows = rated[known[rated]]
-    require_both_classes(events[rows], gaps)
-    codes, names = None, pd.Index([])
+    require_variety(events[rows], gaps)
+    codes, raters = None, pd.Index([])
     if rater is not None:
-        codes, names = sort_raters(table[rater], rows)
+        codes, raters = sorted_codes(table[rater], rows)
         rows = rows[np.argsort(codes[rows], kind="stable")]
         codes = codes[rows]
-        require_repeats(codes, events[rows], rater)
-    counts = None if weights is None else _weights(table[weights].iloc[rows])
+        require_repeats(codes, events[rows], rater, "rater")
+    uses = np.zeros(len(items), dtype=int)
+    if shares is not None:
+        uses = np.bincount(shares[rows].indices, minlength=len(items))
+        shares = shares[rows][:, uses > 0]
+        shares.sort_indices()
+        if shares.nnz == len(rows):
+            require_repeats(shares.indices, events[rows], item or "item", "item")
 
-    design = Design.learn(parsed, table if known.all() else table[known])
-    matrix = design.matrix(table[parsed.columns].iloc[rows])
+    chosen = table[parsed.columns] if known.all() else table.loc[known, parsed.columns]
+    design, matrix = Design.learn(parsed, chosen, known.cumsum()[rows] - 1)
     basis = Basis.of(matrix)
     matrix = (basis.transform.T @ matrix.T).T  # by column, as the solvers want it
-    sample = Sample(matrix, events[rows], codes, rows)
-    share = sample.events.mean()
-    constant = np.log(share / (1 - share)) * matrix.mean(axis=0)
-    solution = Solution(*fit_logistic(matrix, sample.events, weights=counts, start=constant))
+    is_used = np.bincount(events[rows].astype(int), minlength=len(coding.scale)) > 0
+    scale, places = tuple(compress(coding.scale, is_used)), is_used.cumsum() - 1.0
+    counts = None if weights is None else _weights(table[weights].iloc[rows])
+    sample = Sample(
+        matrix, places[events[rows].astype(int)], codes, rows, shares, len(scale), counts
+    )
+    require_size(len(rows) * min(len(scale) - 1, 2), matrix.shape[1] + len(scale) - 2)
+    solution = solve(replace(sample, raters=None, shares=None), sample.plain_start())
     total = len(rows) if counts is None else counts.sum()
     separated = find_separation(solution.point, total, basis, design.names)
-    if rater is not None:
-        solution, nodes = _add_raters(sample, solution.point.parameters, nodes)
+    if rater is not None or has_items:
+        solution, nodes = add_effects(sample, solution.point.parameters, nodes)
 
     point, size = solution.point, matrix.shape[1]
-    spread = covariance(point)
-    blank = separated | basis.aliased
+    spread, blank = covariance(point), separated | basis.aliased
+    values = point.parameters[:size]
+    coefficients = term_table(design.names, basis.transform, values, spread[:size, :size], blank)
+    thresholds = pd.Series([], dtype=float, name="threshold")
+    if coding.is_ordinal:
+        steps = [f"{low:g}|{high:g}" for low, high in pairwise(scale)]
+        cuts = solution.cuts - coefficients["estimate"].get("Intercept", 0)
+        thresholds = pd.Series(cuts, steps, name="threshold")
+        coefficients = coefficients.drop(index="Intercept", errors="ignore")
+    errors = np.sqrt(spread.diagonal())
+    rater_sd, item_sd = (
+        effects.spread * (effects.spread > _LEAST_SPREAD)
+        for effects in (solution.raters, solution.items)
+    )
+    intercept, variance = solution.raters.at(np.arange(len(raters)))
+    given = np.empty(0, dtype=int) if codes is None else np.bincount(codes)
+    by_rater = {"ratings": given, "intercept": intercept, "sd": np.sqrt(variance)}
+    effect, variance = solution.items.at(np.where(uses > 0, np.cumsum(uses > 0) - 1, -1))
     return RatingsFit(
-        coefficients=coefficient_table(
-            design.names, basis.transform, point.parameters[:size], spread[:size, :size], blank
-        ),
-        rater_sd=solution.sd if solution.sd > 1e-4 else 0.0,
-        rater_sd_error=float(np.sqrt(spread[-1, -1])) if solution.sd > 1e-4 else np.nan,
-        raters=_rater_table(solution, codes, names.rename(rater)),
+        coefficients=coefficients,
+        thresholds=thresholds,
+        scale=scale,
+        rater_sd=float(rater_sd),
+        rater_sd_error=float(errors[-1 - has_items]) if rater_sd else np.nan,
+        raters=pd.DataFrame(by_rater, raters.rename(rater)),
+        item_sd=float(item_sd),
+        item_sd_error=float(errors[-1]) if item_sd else np.nan,
+        items=coefficient_table(effect, np.sqrt(variance), items).assign(ratings=uses),
         log_likelihood=float(point.value),
         aic=float(2 * len(point.parameters) - 2 * point.value),
         converged=solution.converged,
         rows=len(rows),
-        event=event,
+        event=coding.event_values,
         separated=list(compress(design.names, separated)),
         aliased=list(compress(design.names, basis.aliased)),
         excluded=excluded,
         rater=rater,
+        item=item,
         nodes=nodes or 0,
         _design=design,
         _basis=basis,
         _sample=sample,
         _solution=solution,
+        _fitted_items=items[uses > 0],
     )
 
 
-def _add_raters(sample: Sample, plain: np.ndarray, nodes: int | None) -> tuple[Solution, int]:
-    # Intercepts with σ = 1 flatten the average curve by about this factor.
-    start = np.append(1.16 * plain, 1.0)
-    if nodes is not None:
-        return solve(sample, start, nodes=nodes), nodes
-    solution = solve(sample, start, nodes=USUAL_NODES, tolerance=1e-8)
-    for count in (2 * USUAL_NODES, 4 * USUAL_NODES, MOST_NODES):
-        coarse = solution
-        solution = solve(sample, coarse.point.parameters, nodes=count, tolerance=1e-7)
-        if abs(solution.point.value - coarse.point.value) < 1e-3 + 2e-8 * len(sample.rows):
-            break
-    return solution, count
+def item_shares(
+    table: pd.DataFrame, items: pd.Series | None, routes: pd.DataFrame | None
+) -> tuple[sparse.csr_array, pd.Index]:
+    """Each row's share of each item, from its `routes` or else a column, and the items' ids."""
+    if routes is None:
+        assert items is not None
+        rows, lengths = np.arange(len(table)), np.ones(len(table))
+    else:
+        if not isinstance(routes, pd.DataFrame) or not table.index.is_unique:
+            raise InputError("routes should be a DataFrame, and the table's index unique.")
+        require_columns(routes.columns, ["row", "item", "length"], "routes")
+        items, rows = routes["item"], table.index.get_indexer(pd.Index(routes["row"]))
+        lengths = pd.to_numeric(routes["length"], errors="coerce").to_numpy(dtype=float)
+        if (faults := ~(np.isfinite(lengths) & (lengths >= 0)) | items.isna().to_numpy()).any():
+            raise InputError(
+                f"routes has {faults.sum():,} lines with no item, or with a length that is not "
+                f'zero or more (first: row "{routes["row"].iloc[faults.argmax()]}").'
+            )
+        if (rows < 0).all():
+            raise InputError('No "row" of routes is in the index of the table.')
+    codes, names = sorted_codes(items, np.arange(len(items)))
+    keep = (rows >= 0) & (codes >= 0) & (lengths > 0)
+    rows, codes, lengths = rows[keep], codes[keep], lengths[keep]
+    entries = lengths / np.bincount(rows, lengths)[rows], (rows, codes)
+    return sparse.csr_array(entries, (len(table), len(names))), names.rename(items.name)
 
 
-def sort_raters(raters: pd.Series, rows: np.ndarray) -> tuple[np.ndarray, pd.Index]:
-    """A code for each row's rater, and the raters that the codes stand for, among `rows`."""
-    codes = np.full(len(raters), -1)
-    codes[rows], names = pd.factorize(raters.iloc[rows], sort=True)
+def sorted_codes(values: pd.Series, rows: np.ndarray) -> tuple[np.ndarray, pd.Index]:
+    """A code for each row's value, and the values that the codes stand for, among `rows`."""
+    codes = np.full(len(values), -1)
+    codes[rows], names = pd.factorize(values.iloc[rows], sort=True)
     return codes, pd.Index(np.asarray(names))
 
 
-def require_both_classes(events: np.ndarray, gaps: dict[str, int]) -> None:
+def require_variety(events: np.ndarray, gaps: dict[str, int]) -> None:
     """Refuse ratings that are all alike once the rows with gaps are gone."""
-    if not 0 < events.sum() < len(events):
+    if not len(events) or events.min() == events.max():
         reasons = ", ".join(f"{count:,} with {reason}" for reason, count in gaps.items())
         left = "one class only" if len(events) else "no ratings"
         raise InputError(f"Leaving out the rows with gaps ({reasons}) leaves {left}.")
 
 
-def why_no_intercepts(raters: np.ndarray, events: np.ndarray) -> str | None:
-    """The reason, if any, why these ratings cannot show how raters differ."""
-    ratings, hits = np.bincount(raters), np.bincount(raters, events)
+def why_no_effects(codes: np.ndarray, events: np.ndarray, noun: str) -> str | None:
+    """The reason, if any, why these ratings cannot show how raters, or items, differ."""
+    ratings = np.bincount(codes)
     if np.count_nonzero(ratings) < 2:
-        return "all the ratings come from one rater"
+        return f"all the ratings belong to one {noun}"
     if ratings.max() < 2:
-        return "no rater gave more than one rating"
-    if not ((hits > 0) & (hits < ratings)).any():
-        return "no rater gave both kinds of rating, so the rater alone separates them"
+        return f"no {noun} has more than one rating"
+    last = np.zeros(len(ratings))
+    last[codes] = events
+    if (last[codes] == events).all():
+        return f"no {noun} has two different ratings, so the {noun} alone separates them"
     return None
 
 
-def require_repeats(raters: np.ndarray, events: np.ndarray, column: str) -> None:
-    """Refuse raters whose spread has no finite estimate."""
-    if reason := why_no_intercepts(raters, events):
-        raise InputError(f'Column "{column}" cannot have intercepts: {reason}. Leave rater out.')
+def require_repeats(codes: np.ndarray, events: np.ndarray, column: str, role: str) -> None:
+    """Refuse raters or items whose spread has no finite estimate."""
+    if reason := why_no_effects(codes, events, role):
+        raise InputError(f'Column "{column}" cannot have effects: {reason}. Leave {role} out.')
 
 
 def find_separation(point: Point, rows: float, basis: Basis, names: list[str]) -> np.ndarray:
     """Which terms have an infinite estimate in a plain fit. Refuses if no rating is in doubt."""
-    separated = basis.moved_by(separating_directions(point, rows))
+    separated = basis.separated(point, rows)
     if point.value > -1e-6:
         culprits = [name for name in compress(names, separated) if name != "Intercept"]
         raise SeparationError(
@@ -296,10 +364,3 @@ def _weights(column: pd.Series) -> np.ndarray:
             f'Column "{column.name}" should hold weights of zero or more, not all zero.'
         )
     return weights
-
-
-def _rater_table(solution: Solution, codes: np.ndarray | None, names: pd.Index) -> pd.DataFrame:
-    mean = (solution.posterior * solution.intercepts).sum(axis=1)
-    variance = (solution.posterior * (solution.intercepts - mean[:, None]) ** 2).sum(axis=1)
-    ratings = np.empty(0, dtype=int) if codes is None else np.bincount(codes)
-    return pd.DataFrame({"ratings": ratings, "intercept": mean, "sd": np.sqrt(variance)}, names)

@@ -1,11 +1,16 @@
 """`fit_selection`: ratings that go missing depending on their value."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from citybook.common.errors import InputError
+from citybook.common.results import Result
+from citybook.common.validation import check_integer, check_number
+from citybook.ratings.formulas import Design, complete_rows
+from citybook.ratings.logistic import Basis
+from citybook.ratings.model import Effects, Sample, Solution, solve
 from citybook.ratings.newton import Point, covariance
 from citybook.ratings.profile import (
     CRITICAL_DROP,
@@ -14,13 +19,13 @@ from citybook.ratings.profile import (
     profile_table,
     share_of_events,
 )
-from citybook.ratings.regression import NORMAL_95, USUAL_NODES, Sample, solve
+from citybook.ratings.regression import NORMAL_95
 from citybook.ratings.selection_likelihood import EFFECT, RATING, TALLY
 from citybook.ratings.selection_problem import Problem, pose
 
 
-@dataclass(frozen=True)
-class SelectionFit:
+@dataclass(frozen=True, repr=False)
+class SelectionFit(Result):
     """A fitted model of the ratings and of their absence.
 
     `maximum` says what was found: "interior", a proper maximum; "boundary", a likelihood that
@@ -57,8 +62,29 @@ class SelectionFit:
     rows: int
     event: list[str]
     excluded: dict[str, int]
-    profile: pd.DataFrame = field(repr=False)
-    coefficient_profile: pd.DataFrame = field(repr=False)
+    profile: pd.DataFrame
+    coefficient_profile: pd.DataFrame
+    _design: Design
+    _basis: Basis
+    _solution: Solution
+
+    def predict(self, table: pd.DataFrame) -> pd.Series:
+        """P(y = 1) for each row, whether or not it will be rated, averaged over all raters.
+
+        It is NaN where a predictor is missing, and everywhere if the maximum is no estimate.
+        """
+        keep, _ = complete_rows(table, self._design.columns)
+        chances = np.full(len(table), np.nan)
+        if keep.any() and self.maximum == "interior":
+            terms = self._design.matrix(table[keep])
+            found = self._solution.chances(
+                self._solution.logits(terms @ self._basis.transform), None
+            )
+            chances[keep] = np.where(self._basis.spans(terms), found[:, 0], np.nan)
+        return pd.Series(chances, table.index, name="probability")
+
+    def _facts(self) -> dict[str, object]:
+        return {"rows": self.rows, "maximum": self.maximum, "γ": self.effect, "share": self.share}
 
     def share_at(self, effect: float) -> tuple[float, float, float]:
         """The share of events if γ has this value, and its lower and upper 95% limits."""
@@ -114,15 +140,19 @@ def fit_selection(
 
     Without `rater` there is no u or v. With it, each rater has a correlated normal pair of them,
     integrated out on a grid of `nodes`: by default the coarsest that is good to about 0.05.
+
+    >>> from citybook.ratings import simulate_example
+    >>> fit = fit_selection(simulate_example(2000, seed=3), "y ~ x", "x + y")
+    >>> fit.maximum, fit.effect_interval[0] < 0.4 < fit.effect_interval[1]
+    ('interior', True)
     """
     problem = pose(table, formula, missingness, rater)
     search, start = _search(problem, nodes)
     points: list[Point] = []
     if effect is not None:
-        if not (problem.has_one_effect and np.isfinite(effect)):
-            raise InputError(
-                "effect needs a finite value, and the outcome as one term of missingness."
-            )
+        effect = check_number("effect", effect)
+        if not problem.has_one_effect:
+            raise InputError("effect needs the outcome as one term of missingness.")
         at_random, _ = search.climb(start, hold_effect=True, tolerance=1e-2)
         point, converged = search.climb(search.moved(at_random, effect), hold_effect=True)
         maximum = "interior"
@@ -171,6 +201,9 @@ def fit_selection(
         excluded=problem.excluded,
         profile=profile,
         coefficient_profile=paths,
+        _design=problem.design,
+        _basis=problem.basis,
+        _solution=Solution(point, converged, np.zeros(1), Effects(abs(sd), [0.0], [sd**2])),
     )
 
 
@@ -181,8 +214,8 @@ def _search(problem: Problem, nodes: tuple[int, int] | None) -> tuple[Search, np
         return Search(rows.likelihood, tally - 1, tally), start
     from citybook.ratings.selection_raters import RaterLikelihood
 
-    if nodes is not None and not all(3 <= count <= 100 for count in nodes):
-        raise InputError(f"nodes should be two numbers from 3 to 100, not {nodes}.")
+    for count in nodes or ():
+        check_integer("nodes", count, least=3, most=100)
     # Each half on its own gives a start from which the joint fit needs few steps.
     everything, sds = np.arange(len(rows)), []
     ratings = Sample(rows.rating, problem.events, raters, everything).subset(rows.known[0] == 0)
@@ -190,9 +223,9 @@ def _search(problem: Problem, nodes: tuple[int, int] | None) -> tuple[Search, np
     terms = np.ascontiguousarray(rows.absence[:, : plain.stop - plain.start])
     absences = Sample(terms, rows.known[0], raters, everything)
     for sample, slot in ((ratings, rows.slots[RATING]), (absences, plain)):
-        solution = solve(sample, np.append(start[slot], 1.0), nodes=USUAL_NODES, tolerance=0.1)
+        solution = solve(sample, np.append(start[slot], 1.0), tolerance=0.1)
         start[slot] = solution.point.parameters[:-1]
-        sds.append(max(solution.sd, 0.1))
+        sds.append(max(solution.raters.spread, 0.1))
     likelihood = RaterLikelihood(rows, raters, problem.fingerprints())
     search = Search(
         likelihood, tally - 1, tally, noise=0.1, tolerance=1e-6, rough=5e-3, is_fragile=True

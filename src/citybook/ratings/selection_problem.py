@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from citybook.common.errors import InputError
-from citybook.ratings.formulas import Basis, Design, Formula, coefficient_table, complete_rows
-from citybook.ratings.logistic import fit_logistic, separating_directions
+from citybook.ratings.coding import code_ratings
+from citybook.ratings.formulas import Design, Formula, complete_rows
+from citybook.ratings.logistic import Basis, fit_logistic, term_table
 from citybook.ratings.regression import (
     find_separation,
-    require_both_classes,
     require_repeats,
-    sort_raters,
+    require_variety,
+    sorted_codes,
 )
 from citybook.ratings.selection_likelihood import ABSENCE, RATING, Rows
 
@@ -38,6 +39,8 @@ class Problem:
     terms: tuple[Terms, Terms]
     event: list[str]
     excluded: dict[str, int]
+    design: Design
+    basis: Basis
 
     @property
     def has_one_effect(self) -> bool:
@@ -57,7 +60,7 @@ class Problem:
         """The coefficients of the rating and of its absence."""
         slots = (self.rows.slots[RATING], self.rows.slots[ABSENCE])
         return [
-            coefficient_table(t.names, t.transform, parameters[s], spread[s, s], t.blank | blank)
+            term_table(t.names, t.transform, parameters[s], spread[s, s], t.blank | blank)
             for t, s in zip(self.terms, slots, strict=True)
         ]
 
@@ -74,41 +77,43 @@ def pose(table: pd.DataFrame, formula: str, missingness: str | None, rater: str 
     if missingness is None:
         missingness = f"{formula.split('~', 1)[1]} + {rating.outcome}"
     absence = Formula.parse(missingness, table, has_outcome=False)
-    events, event = rating.events(table)
+    coding = code_ratings(table[outcome])
+    events, event = coding.events.to_numpy(), coding.event_values
     predictors = [n for n in dict.fromkeys([*rating.columns, *absence.columns]) if n != outcome]
     columns = predictors if rater is None or rater in predictors else [*predictors, rater]
     keep, excluded = complete_rows(table, columns)
     places, raters = np.flatnonzero(keep), None
     if rater is not None:
-        codes, _ = sort_raters(table[rater], places)
+        codes, _ = sorted_codes(table[rater], places)
         places = places[np.argsort(codes[places], kind="stable")]
         raters = codes[places]
     events, data = events[places], table[columns].iloc[places].reset_index(drop=True)
     rated = ~np.isnan(events)
-    require_both_classes(events[rated], excluded)
+    require_variety(events[rated], excluded)
     if rated.all():
         gaps = " among the rows that have every predictor" if excluded else ""
         raise InputError(f'Column "{outcome}" has no missing ratings{gaps}. Use fit_ratings.')
     if raters is not None:
-        require_repeats(raters[rated], events[rated], str(rater))
+        require_repeats(raters[rated], events[rated], str(rater), "rater")
     if outcome in rating.columns:
         raise InputError(f'"{outcome}" is on both sides of the formula.')
 
-    design = Design.learn(rating, data)
-    matrix = design.matrix(data)
+    rating_design, matrix = Design.learn(rating, data)
     basis = Basis.of(matrix[rated])
     matrix = matrix @ basis.transform
     complete_cases, _ = fit_logistic(matrix[rated], events[rated])
-    separated = find_separation(complete_cases, rated.sum(), basis, design.names)
-    rating_terms = Terms(design.names, basis.transform, separated | basis.aliased)
+    separated = find_separation(complete_cases, rated.sum(), basis, rating_design.names)
+    rating_terms = Terms(rating_design.names, basis.transform, separated | basis.aliased)
 
-    design = Design.learn(absence, data.assign(**{outcome: np.arange(len(data)) % 2.0}))
+    design, _ = Design.learn(absence, data.assign(**{outcome: np.arange(len(data)) % 2.0}))
     if_0, effect = (design.matrix(data.assign(**{outcome: y})) for y in (0.0, 1.0))
     effect = effect - if_0
     absence_terms, if_0, effect, at_random = _absence(design.names, if_0, effect, ~rated)
     start = np.concatenate([complete_cases.parameters, at_random, [0.0]])
     rows, terms = Rows.of(matrix, if_0, effect, events), (rating_terms, absence_terms)
-    return Problem(rows, events, raters, data[predictors], start, terms, event, excluded)
+    return Problem(
+        rows, events, raters, data[predictors], start, terms, event, excluded, rating_design, basis
+    )
 
 
 def _absence(
@@ -128,6 +133,6 @@ def _absence(
     matrix = if_0 @ transform
     at_random, _ = fit_logistic(matrix[:, :size], unrated.astype(float))
     blank = np.zeros(len(names), dtype=bool)
-    blank[~involved] = basis.aliased | basis.moved_by(separating_directions(at_random, len(if_0)))
+    blank[~involved] = basis.aliased | basis.separated(at_random, len(if_0))
     start = np.append(at_random.parameters, np.zeros(involved.sum()))
     return Terms(names, transform, blank), matrix, np.ascontiguousarray(effect / sizes), start

@@ -12,8 +12,8 @@ from citybook.ratings.reading import Ratings
 from citybook.ratings.regression import (
     SeparationError,
     fit_ratings,
-    require_both_classes,
-    why_no_intercepts,
+    require_variety,
+    why_no_effects,
 )
 
 MOST_LEVELS = 50
@@ -110,7 +110,7 @@ def plan_study(ratings: Ratings) -> Study:
             table = table[~gaps]
     table = table.reset_index(drop=True)
     rated = table[table["y"].notna()]
-    require_both_classes(rated["y"].to_numpy(), excluded)
+    require_variety(rated["y"].to_numpy(), excluded)
     if not why_no_rater:
         why_no_rater = _why_no_rater(table)
     if "weekend" in table and min(_rarer(rated[rated["weekend"] == w]) for w in (0, 1)) < 30:
@@ -193,7 +193,7 @@ def _why_no_rater(table: pd.DataFrame) -> str | None:
     if reason := _why_empty(table["rater"], table["y"].notna()):
         return reason.replace("has a value of it", "names its rater")
     rated = table[["rater", "y"]].dropna()
-    return why_no_intercepts(pd.factorize(rated["rater"])[0], rated["y"].to_numpy())
+    return why_no_effects(pd.factorize(rated["rater"])[0], rated["y"].to_numpy(), "rater")
 
 
 def _why_no_time(table: pd.DataFrame) -> str | None:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from citybook.common.errors import InputError
 from citybook.inputs.columns import require_columns
-from citybook.ratings.regression import USUAL_NODES, RatingsFit, solve
+from citybook.ratings.model import USUAL_NODES, solve
+from citybook.ratings.regression import RatingsFit
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def cross_validate(
         if not 0 < training.events.sum() < len(training.events):
             continue
         solution = solve(training, fit._solution.point.parameters, nodes=nodes, tolerance=1e-3)
-        chances[dealt == fold] = solution.chances(solution.logits(held.matrix), held.raters)
+        chances[dealt == fold] = solution.chances(solution.logits(held.matrix), held.raters)[:, 0]
     columns = {"fold": dealt, "event": sample.events, "probability": chances}
     predictions = pd.DataFrame(columns, table.index[sample.rows]).iloc[np.argsort(sample.rows)]
     scored = predictions.dropna()
