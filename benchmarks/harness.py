@@ -1,6 +1,7 @@
 """Time a job in a process of its own, so that its memory is its own too."""
 
 import multiprocessing
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 _LONG_SECONDS = 30  # beside this much, compilation and noise hardly count
+_THREAD_VARIABLES = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")]
 
 Job = Callable[..., Callable[[], Any]]
 """A module-level function that builds the input, untimed, and returns the call to be timed."""
@@ -40,14 +42,19 @@ class Comparison:
 
 
 def measure(job: Job, *arguments: Any, repeats: int = 3) -> Measurement:
-    """The best of `repeats` calls, which leaves out one-off compilation on either side."""
+    """The best of `repeats` calls after a first that warms up, on one core and one thread.
+
+    A first call that is long is the only one. Every job, ours or a peer's, is treated alike.
+    """
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_measure_here, job, arguments, repeats).result()
 
 
 def _measure_here(job: Job, arguments: tuple[Any, ...], repeats: int) -> Measurement:
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     call, times, result = job(*arguments), [], None
-    for _ in range(repeats):
+    for _ in range(1 + repeats):
         del result
         start = time.perf_counter()
         result = call()

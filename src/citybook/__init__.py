@@ -4,14 +4,16 @@ Each topic is a subpackage: `flows`, `similarity`, `taxi`, `ratings` and `compac
 """
 
 from importlib import import_module
-from types import ModuleType
+from typing import Any
 
 from citybook.common.errors import InputError
 
 __all__ = ["InputError"]
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
     # Subpackages load on first use, so that the command line starts without NumPy.
     try:
         return import_module(f"{__name__}.{name}")
