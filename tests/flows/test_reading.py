@@ -9,10 +9,16 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 from citybook import InputError
-from citybook.flows import expected_drift, fit_gravity, fit_multilevel, forecast_flows, read_flows
+from citybook.flows import (
+    expected_drift,
+    fit_gravity,
+    fit_multilevel,
+    forecast_flows,
+    read_flows,
+    tally,
+)
 from citybook.flows.distances import grid_km, straight_km
 from citybook.flows.summaries import last_counts
-from citybook.inputs.trips import tally
 
 SPLIT = "2022-03-21"
 XY = {"origin_xy": ["ax", "ay"], "destination_xy": ["bx", "by"]}
@@ -70,7 +76,9 @@ def test_every_way_of_placing_trips_gives_the_same_flows(trips, stations):
     ):
         assert_allclose(flows.pairs[columns], expected, atol=1e-5)
     bare = read_flows(unnamed, **XY).pairs
-    assert_allclose(np.sort(bare[columns], axis=0), np.sort(expected, axis=0), atol=2e-3)
+    assert_allclose(
+        np.sort(bare[columns], axis=0), np.sort(expected, axis=0), atol=0.71
+    )  # two cells
 
 
 def test_scattered_positions_are_grouped_into_cells(trips):
@@ -84,12 +92,14 @@ def test_scattered_positions_are_grouped_into_cells(trips):
     assert read_flows(scattered, **XY).rule == "cells"
 
 
-def test_absent_pairs_are_zero_for_trips_and_unobserved_for_tables(trips, table, stations):
+def test_absent_pairs_are_zero_unless_a_table_lists_its_zeros(trips, table, stations):
     from_trips = read_flows(
         trips.query("not (origin == '7' and destination == '8')"), places=stations
     )
     assert (from_trips.absent, by_pair(from_trips).at[("7", "8"), "count"]) == ("zero", 0)
     short = table.drop(index=1)
+    assert read_flows(short, count="count", places=stations).absent == "zero"
+    short.loc[2, ["count", "next_count"]] = 0
     unobserved = read_flows(short, count="count", places=stations)
     assert (unobserved.absent, unobserved.absent_pairs, len(unobserved.pairs)) == (
         "unobserved",
@@ -98,8 +108,8 @@ def test_absent_pairs_are_zero_for_trips_and_unobserved_for_tables(trips, table,
     )
     zero = read_flows(short, count="count", next_count="next_count", places=stations, absent="zero")
     assert by_pair(zero).loc[("7", "8"), ["count", "next_count"]].tolist() == [0, 0]
-    with pytest.raises(InputError, match='no value of "km" for the 1 pairs'):
-        read_flows(short, count="count", distance=["km"], absent="zero")
+    with pytest.raises(InputError, match=r'no value of "km" for the 1 pairs.*"absent"'):
+        read_flows(table.drop(index=1), count="count", distance=["km"])
 
 
 def test_unequal_periods_scale_the_forecast_and_the_baseline(trips, stations):
@@ -237,7 +247,7 @@ def test_mistakes_are_named(trips, options, message):
 
 def test_a_table_is_not_mistaken_for_trips(table):
     with pytest.raises(InputError, match='Set the parameter "count"'):
-        read_flows(table)
+        read_flows(table.rename(columns={"count": "people"}))
 
 
 def test_too_few_and_too_many_places_are_refused(trips):

@@ -57,3 +57,8 @@ def test_one_trip_is_a_period_and_none_is_refused():
 def test_the_scattered_days_of_a_small_extract_are_kept():
     days = pd.DatetimeIndex(["2015-01-04", "2015-01-10", "2015-01-15", "2015-01-25", "2015-01-26"])
     assert observed_period(pd.Series([17, 16, 44, 21, 1], days)).stray == 0
+
+
+def test_a_quiet_weekend_at_the_end_is_kept():
+    period = observed_period(pd.Series(np.where(QUARTER.day_of_week < 5, 900, 4), QUARTER))
+    assert (len(period.days), period.stray) == (90, 0)

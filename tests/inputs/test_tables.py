@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from citybook import InputError
-from citybook.inputs.fields import Category, Id, Number, Text, Time
+from citybook.inputs.fields import Answer, Category, Id, Number, Text, Time
 from citybook.inputs.sources import Dialect
 from citybook.inputs.tables import Table
 
@@ -125,8 +125,12 @@ def test_ids_match_whether_or_not_they_were_saved_as_floats(write):
     assert floats[0] == "12" and pd.isna(floats[1])
 
 
-def test_na_is_a_missing_category(write):
-    assert pd.isna(column(write, Category("x"), "NA", "None")).tolist() == [True, False]
+@pytest.mark.parametrize(
+    ("field", "kept"), [(Id, ["NA", "None", "-"]), (Category, ["NA", "None"]), (Answer, ["None"])]
+)
+def test_what_stands_for_no_value_depends_on_the_field(write, field, kept):
+    found = column(write, field("x"), "NA", "None", "-", "NULL", "n/a", "\\N")
+    assert [value for value in found if pd.notna(value)] == kept
 
 
 def test_an_ambiguous_number_asks_for_the_decimal_mark(write):

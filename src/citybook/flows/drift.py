@@ -68,7 +68,8 @@ def expected_drift(flows: Flows) -> float | None:
     halves = pd.DataFrame({"early": pairs["early"], "late": pairs["count"] - pairs["early"]})
     if not (halves.sum() > 0).all():
         return None
-    ratio = first / (first // 2) - 1
+    steps = flows.calendar.steps[flows.calendar.steps.index < flows.calendar.split]
+    ratio = first / steps.iloc[: len(steps) // 2].sum() - 1
     drift = measure_drift(halves.clip(lower=0), before="early", after="late", ratio=ratio)
     return float(drift.sd * np.sqrt(1 + (second or first) / first))
 

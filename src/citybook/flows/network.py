@@ -1,5 +1,6 @@
 """A table of pairs that is ready to model, with all that is known about its places."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,12 +8,26 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from scipy import sparse
 
 from citybook.common.geography import LON_LAT
-from citybook.inputs.trips.calendar import Calendar
-from citybook.inputs.trips.columns import TripColumns
+from citybook.flows.exposure import Calendar
+from citybook.inputs.times import TimeExample
 
 BETWEEN_NETWORKS = "between_networks"
+
+
+@dataclass(frozen=True)
+class TripColumns:
+    """Which columns hold what. Each field is the chapter parameter of that name."""
+
+    origin: str | None = None
+    destination: str | None = None
+    origin_xy: Sequence[str] = ()
+    destination_xy: Sequence[str] = ()
+    count: str | None = None
+    next_count: str | None = None
+    time: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +45,10 @@ class Flows:
 
     `absent` says whether the `absent_pairs` that the input does not list were taken as "zero" or
     "unobserved". `networks` lists the groups of places between which there is no trip.
+
+    With dates, `history` has the trips of each row of `pairs` in each of the `calendar`'s steps,
+    and `time_example` one time as written and as read. `attributes` has the `masses` by place.
+    What was read, used and left out were each counted separately, so that they check each other.
     """
 
     pairs: pd.DataFrame
@@ -43,11 +62,16 @@ class Flows:
     adjusted: dict[str, int]
     columns: TripColumns = field(repr=False)
     calendar: Calendar | None = field(repr=False)
+    history: sparse.csr_array | None = field(repr=False)
+    time_example: TimeExample | None = field(repr=False)
+    attributes: pd.DataFrame = field(repr=False)
     shapes: gpd.GeoSeries | None = field(repr=False)
     routes: gpd.GeoSeries | None = field(repr=False)
     rule: str = field(repr=False)
     cell_km: float | None = field(repr=False)
     unknown: list[str] = field(repr=False)
+    rows_read: int = field(repr=False)
+    rows_used: int = field(repr=False)
     trips_read: float = field(repr=False)
     trips_left_out: float = field(repr=False)
 

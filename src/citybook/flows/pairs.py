@@ -44,7 +44,8 @@ def with_zeros(
         raise InputError(
             f"{len(origins):,} origins and {len(destinations):,} destinations make more pairs than "
             f"the limit of {MOST_PAIRS:,}: up to {int(MOST_PAIRS**0.5):,} places will work. "
-            'Group the trips into zones with "places", or into larger cells with "cell_km".'
+            'Group the trips into zones with "places", or into larger cells with "cell_km". '
+            'If the pairs with no row are unknown, and not zero, set "absent" to unobserved.'
         )
     every = pd.MultiIndex.from_product([origins, destinations], names=_ENDS)
     complete = pairs.set_index(_ENDS).reindex(every).reset_index()

@@ -1,27 +1,30 @@
 """From an analyst's files to a table of pairs: counts, exposures, distances and predictors."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from citybook.common.errors import InputError, listing
+from citybook.common.errors import InputError
 from citybook.common.validation import check_choice
 from citybook.flows.distances import centres
-from citybook.flows.exposure import with_history
-from citybook.flows.network import BETWEEN_NETWORKS, Flows
+from citybook.flows.exposure import read_calendar, with_history
+from citybook.flows.network import BETWEEN_NETWORKS, Flows, TripColumns
 from citybook.flows.pairs import MOST_PAIRS, in_order, possible_pairs, separate_networks, with_zeros
+from citybook.flows.tally import COUNTS, tally_trips
 from citybook.flows.variables import Variables
-from citybook.inputs.shapes import holds_shapes, read_layer, read_places
+from citybook.inputs import conventions
+from citybook.inputs.conventions import SIDES, EndColumns, set_to
+from citybook.inputs.fields import Field, Id, Number
+from citybook.inputs.layout import PERHAPS_TOTAL, is_label
+from citybook.inputs.periods import span
+from citybook.inputs.shapes import holds_shapes, loosely, read_layer, read_places
 from citybook.inputs.sources import Dialect, Source
 from citybook.inputs.tables import Table
-from citybook.inputs.trips.columns import TripColumns
-from citybook.inputs.trips.ends import SIDES
-from citybook.inputs.trips.tally import Tally, tally_trips
-
-_COUNTS = ["count", "next_count"]
 
 
 def read_flows(
@@ -33,12 +36,16 @@ def read_flows(
     destination_xy: Sequence[str] = (),
     count: str | None = None,
     next_count: str | None = None,
-    time: str | None = None,
+    time: str | Sequence[str] | None = None,
     split: str | None = None,
+    start: object = None,
+    end: object = None,
     distance: Sequence[str] = (),
     predictors: Sequence[str] = (),
     places: "Source | None" = None,
     place_id: str | None = None,
+    name: str | None = None,
+    masses: Sequence[str] = (),
     absent: str | None = None,
     round_trips: bool = True,
     grid_bearing: float | None = None,
@@ -47,24 +54,61 @@ def read_flows(
     layer: str | None = None,
     dialect: Dialect | None = None,
 ) -> Flows:
-    """Read raw trips, an origin-destination table or a layer of lines, from files or a frame.
+    """Read raw trips, a table of pairs, a square matrix or a layer of lines, from files or a frame.
 
-    The arguments are the flows chapter's parameters. With no `count`, each row is one trip, and
-    the files may be larger than memory. `distance` names columns, or those to be computed:
-    "straight", "grid" (along streets at `grid_bearing`) and "route" (the length of each line).
+    The arguments are the flows chapter's parameters, and columns that are not named are looked for
+    under their conventional names. With no column of counts, each row is one trip, and the files
+    may be larger than memory. `distance` names columns, or those to be computed: "straight",
+    "grid" (along streets at `grid_bearing`) and "route" (the length of each line). `name` is a
+    column of `places` or, without them, the columns of the origin's and the destination's names.
+
+    >>> matrix = pd.DataFrame({"from": list("ABC"), "A": [0, 4, 1], "B": [5, 0, 2], "C": [3, 6, 0]})
+    >>> flows = read_flows(matrix)
+    >>> flows.places["departures"].to_dict()
+    {'A': 8.0, 'B': 10.0, 'C': 3.0}
     """
+    wanted = span(start, end)
+    if absent:
+        check_choice("absent", absent, ("zero", "unobserved"))
+    if masses and places is None:
+        raise InputError('"masses" names columns of "places", which is not set.')
     table, lines, adjusted = _open(data, layer, dialect)
+    if lines is None and not (destination or destination_xy or count) and _is_matrix(table):
+        zones = [
+            n for n in table.columns if n != table.header[0] and not is_label(n, PERHAPS_TOTAL)
+        ]
+        table, origin = table.stacked([], zones, [*SIDES, "count"], blanks=False), None
+    given = TripColumns(origin, destination, origin_xy, destination_xy, count, next_count)
+    columns = _with_ends(given, table, listed=places is not None, lines=lines is not None)
+    fields = _end_fields(table, columns, name, listed=places is not None)
     listed = None
     if places is not None:
-        listed, repairs = _read_places(places, place_id, layer, dialect)
+        ids = table.head(id=Id(columns.origin))["id"].dropna() if columns.origin else ()
+        options: dict[str, Any] = {"layer": layer, "dialect": dialect, "name": "The places"}
+        listed, repairs = read_places(
+            places, place_id=place_id, label=name, numbers=masses, ids=ids, **options
+        )
         adjusted |= repairs
-    columns = TripColumns(origin, destination, origin_xy, destination_xy, count, next_count, time)
-    columns = columns.completed(
-        table, listed=listed is not None, lines=lines is not None, split=bool(split)
-    )
-    are_trips = not columns.count or bool(columns.time)
-    absent = absent or ("zero" if are_trips else "unobserved")
-    check_choice("absent", absent, ("zero", "unobserved"))
+
+    dates = None if next_count and not time else conventions.find_time(table, time, timezone)
+    columns = replace(columns, count=count or conventions.find_count(table, dates, fields))
+    if next_count and (split or time or not columns.count):
+        raise InputError('"next_count" goes with "count", and cannot go with "time" or "split".')
+    if (split or start or end) and not dates:
+        raise set_to(table, '"split", "start" and "end" need "time" to name the column of dates')
+    fields |= {role: Number(n, minimum=0) for role in COUNTS if (n := getattr(columns, role))}
+    calendar, example = None, table.time_example(dates) if dates else None
+    if dates:
+        unit = example.unit if example else None
+        calendar = read_calendar(table, fields | {"time": dates}, unit, wanted, split)
+        # One date on a whole table of counts may well be the day on which it was made.
+        if time or not columns.count or len(calendar.period.days) > 1:
+            fields["time"] = dates
+            columns = replace(columns, time=",".join(filter(None, [dates.column, dates.clock])))
+        else:
+            calendar, example = None, None
+
+    are_trips = not columns.count or bool(calendar)
     routes = None if are_trips else lines
     placed = listed is not None or lines is not None or bool(columns.origin_xy)
     variables = Variables.of(
@@ -73,29 +117,27 @@ def read_flows(
         predictors,
         grid_bearing,
         placed=placed,
-        counted=not are_trips,
+        counted=bool(columns.count),
         routes=routes,
     )
+    fields |= {f"a{index}": Number(column) for index, column in enumerate(variables.attributes)}
     tally = tally_trips(
-        table,
-        columns,
-        attributes=variables.attributes,
-        lines=lines,
-        listed=listed,
-        split=split,
-        timezone=timezone,
-        cell_km=cell_km,
-        most_pairs=MOST_PAIRS,
+        table, fields, lines=lines, listed=listed, calendar=calendar, wanted=wanted, cell_km=cell_km
     )
-    pairs, excluded = tally.pairs, dict(tally.excluded)
+    pairs, ledger = tally.pairs, tally.ledger
     adjusted |= tally.locator.adjusted
     if not are_trips:
         adjusted["rows added to another of the same pair"] = pairs["rows"].sum() - len(pairs)
-    elif not columns.count and not columns.time:
-        _require_repeats(tally, table)
+    elif not columns.count and not calendar and pairs["rows"].max() == 1:
+        advice = "each pair is listed only once, so the rows seem to be pairs and not trips. Set"
+        raise set_to(table, f'{advice} the parameter "count" to the column of trips')
     if not round_trips:
         returning = pairs["origin"] == pairs["destination"]
-        excluded["a round trip"], pairs = pairs.loc[returning, "rows"].sum(), pairs[~returning]
+        ledger.leave_out("a round trip", pairs[returning])
+        pairs = pairs[~returning]
+    # A table that lists no zero has had its zeros omitted.
+    lists_zeros = not are_trips and (pairs.filter(COUNTS) == 0).all(axis=1).any()
+    absent = absent or ("unobserved" if lists_zeros else "zero")
     _require_enough(pairs, table)
     if columns.next_count:
         adjusted["pairs with no second count, forecast but not scored"] = (
@@ -121,15 +163,17 @@ def read_flows(
         pairs = with_zeros(pairs, *ends, round_trips=returns)
 
     shapes = known.geometry if isinstance(known, gpd.GeoDataFrame) else None
+    attributes = pd.DataFrame(known.filter(regex=r"^n\d+$")).set_axis(list(masses), axis=1)
     known = pd.DataFrame(known[["name"]])
     if shapes is not None:
         known = known.join(centres(shapes))
     if routes is not None:
         routes = routes.reindex(pairs["line"]).set_axis(pairs.index)
-    rows, pairs = pairs["rows"].sum(), variables.add_to(pairs, known, routes)
-    excluded["a missing distance or predictor"] = rows - pairs["rows"].sum()
+    pairs, complete = variables.add_to(pairs, known, routes)
+    ledger.leave_out("a missing distance or predictor", pairs[~complete])
+    pairs = pairs[complete]
     _require_enough(pairs, table)
-    pairs, known = with_history(pairs, known, tally.calendar, are_trips=are_trips)
+    pairs, known = with_history(pairs, known, calendar, are_trips=are_trips)
     adjusted |= {
         "places that opened part-way, and were scaled by exposure": known["opened"].count(),
         "places with no trips in the first period": (~known["history"]).sum(),
@@ -138,13 +182,18 @@ def read_flows(
 
     distances, others = map(variables.columns, (variables.distances, variables.predictors))
     network = separate_networks(pairs, len(known))
-    start, end = (network[pairs[side]] for side in SIDES)
-    if (between := (start != end) & (start >= 0) & (end >= 0)).any():
+    one, other = (network[pairs[side]] for side in SIDES)
+    if (between := (one != other) & (one >= 0) & (other >= 0)).any():
         pairs[BETWEEN_NETWORKS], others = between * 1.0, [*others, BETWEEN_NETWORKS]
     for side in SIDES:
         pairs[side] = pd.Categorical.from_codes(pairs[side], known.index.rename(None))
-    dropped = tally.pairs.filter(_COUNTS).sum().sum() - pairs.filter(_COUNTS).sum().sum()
-    kept = [*SIDES, *_COUNTS, "early", "exposure", "next_exposure", *distances, *others]
+    history = tally.history
+    if history is not None:  # the pairs that were absent take an added row of zeros
+        padded = sparse.vstack([history, sparse.csr_array((1, history.shape[1]))], format="csr")
+        history = padded[pairs["tallied"].fillna(history.shape[0]).to_numpy(int)]
+    if tally.locator.rule == "cells":  # a route would show exactly where it ends
+        routes = None
+    kept = [*SIDES, *COUNTS, "early", "exposure", "next_exposure", *distances, *others]
     return Flows(
         pairs=pairs.filter(kept).reset_index(drop=True),
         places=known,
@@ -153,17 +202,22 @@ def read_flows(
         absent=absent,
         absent_pairs=absent_pairs,
         networks=[list(known.index[network == rank]) for rank in np.unique(network[network >= 0])],
-        excluded={reason: int(many) for reason, many in excluded.items() if many},
+        excluded=dict(+ledger.excluded),
         adjusted={reason: int(many) for reason, many in adjusted.items() if many},
         columns=columns,
-        calendar=tally.calendar,
+        calendar=calendar,
+        history=history,
+        time_example=example,
+        attributes=attributes,
         shapes=shapes,
         routes=None if routes is None else routes[pairs.index].reset_index(drop=True),
         rule=tally.locator.rule,
-        cell_km=getattr(tally.locator, "cell_km", None),
-        unknown=list(tally.locator.unknown),
-        trips_read=tally.total,
-        trips_left_out=tally.lost + dropped,
+        cell_km=tally.locator.cell_km,
+        unknown=sorted(tally.locator.unknown),
+        rows_read=ledger.rows_read,
+        rows_used=int(pairs["rows"].sum()),
+        trips_read=ledger.trips_read,
+        trips_left_out=ledger.trips_left_out,
     )
 
 
@@ -176,28 +230,49 @@ def _open(
     return lines.table, lines.geometry, lines.adjusted
 
 
-def _read_places(
-    places: Source, place_id: str | None, layer: str | None, dialect: Dialect | None
-) -> tuple[gpd.GeoDataFrame, dict[str, int]]:
-    options: dict[str, Any] = {"layer": layer, "dialect": dialect, "name": "The places"}
-    if place_id is None:
-        table = read_layer(places, **options).table
-        place_id = table.guess("station id", "zone id", "place id", "location id", "id")
-        if place_id is None:
-            raise InputError(
-                f'{table.name}: set the parameter "place_id" to its column of ids. '
-                f"It has {listing(table.columns, most=30)}."
-            )
-    return read_places(places, place_id=place_id, **options)
+def _is_matrix(table: Table) -> bool:
+    """Whether most of the headings are the ids in the first column."""
+    headings, labels = (
+        pd.Index(names, dtype=str) for names in (table.header[1:], table.row_labels)
+    )
+    return len(headings) > 2 and loosely(headings).isin(loosely(labels)).mean() > 0.5
 
 
-def _require_repeats(tally: Tally, table: Table) -> None:
-    """A table of counts that is read as trips would give every pair one trip."""
-    if tally.pairs["rows"].max() == 1:
-        raise InputError(
-            f"{table.name} lists each pair only once, so its rows seem to be pairs and not trips. "
-            f'Set the parameter "count" to one of {listing(table.columns, most=30)}.'
-        )
+def _with_ends(given: TripColumns, table: Table, *, listed: bool, lines: bool) -> TripColumns:
+    """Fill the ids and coordinates that are unset, and refuse what cannot work."""
+    ids, xy = [given.origin, given.destination], [given.origin_xy, given.destination_xy]
+    if any(ids) or not (listed and any(xy)):
+        ids = [own or conventions.find_id(table, s) for own, s in zip(ids, SIDES, strict=True)]
+    if not lines and not (listed and all(ids)):
+        xy = [own or conventions.find_xy(table, s) for own, s in zip(xy, SIDES, strict=True)]
+    for side, pair in zip(SIDES, xy, strict=True):
+        if pair and (len(pair) != 2 or ("lat" in pair[0].lower()) > ("lat" in pair[1].lower())):
+            raise InputError(f'Parameter "{side}_xy" should name two columns, longitude first.')
+    half_named = (given.origin or given.destination) and not all(ids)
+    if half_named or not (all(ids) or all(xy) or lines):
+        advice = 'set the parameters "origin" and "destination" to the columns of ids, or'
+        raise set_to(table, f'{advice} "origin_xy" and "destination_xy" to those of coordinates')
+    if (given.origin_xy or given.destination_xy) and not all(xy):
+        raise InputError('Set both "origin_xy" and "destination_xy", or neither.')
+    origin, destination = ids if all(ids) else (None, None)
+    if origin and origin == destination:
+        raise InputError(f'"origin" and "destination" both name the column "{origin}".')
+    start, end = xy if all(xy) and not (listed and origin) else ((), ())
+    return TripColumns(origin, destination, start, end, given.count, given.next_count)
+
+
+def _end_fields(
+    table: Table, columns: TripColumns, name: str | None, *, listed: bool
+) -> dict[str, Field]:
+    names = conventions.split_columns(table, name) if name and not listed else []
+    if names and len(names) != 2:
+        raise InputError('Without "places", "name" should be two columns: origin,destination.')
+    fields: dict[str, Field] = {}
+    for index, side in enumerate(SIDES):
+        ids = getattr(columns, side)
+        label = names[index] if names else conventions.find_name(table, side, ids)
+        fields |= EndColumns(ids, getattr(columns, f"{side}_xy"), label).fields(side)
+    return fields
 
 
 def _require_enough(pairs: pd.DataFrame, table: Table) -> None:

@@ -15,7 +15,7 @@ from citybook.inputs.tables import Table
 _COMPUTED = ("straight", "grid", "route")
 _RESERVED = {
     *("origin", "destination", "count", "next_count", "exposure", "next_exposure"),
-    *("early", "rows", "line", "first_trip", CONSTANT, ROUND_TRIP, BETWEEN_NETWORKS),
+    *("early", "rows", "line", "first_trip", "tallied", CONSTANT, ROUND_TRIP, BETWEEN_NETWORKS),
 }
 
 
@@ -81,14 +81,15 @@ class Variables:
         if names := [*self.attributes, *{"route"} & {*self.computed}]:
             raise InputError(
                 f"{self.source} gives no value of {listing(names)} for the {absent_pairs:,} pairs "
-                "that have no row, so they cannot be fitted as zeros. Add rows for them, use a "
-                'computed distance such as "straight", or set "absent" to unobserved.'
+                "that have no row, so they cannot be fitted as zeros. Add rows for them, or give "
+                '"places" and use a computed distance such as "straight". If their counts are '
+                'unknown, and not zero, set "absent" to unobserved.'
             )
 
     def add_to(
         self, pairs: pd.DataFrame, places: pd.DataFrame, routes: gpd.GeoSeries | None
-    ) -> pd.DataFrame:
-        """The pairs that have every predictor and, unless they are round trips, every distance."""
+    ) -> tuple[pd.DataFrame, pd.Series]:
+        """The pairs with these variables, and which have them all. Round trips need no distance."""
         names = self.columns(self.attributes)
         pairs = pairs.rename(columns={f"a{index}": name for index, name in enumerate(names)})
         start, end = pairs["origin"].to_numpy(), pairs["destination"].to_numpy()
@@ -109,7 +110,7 @@ class Variables:
                     "Distances must be zero or more."
                 )
         measured = pairs[distances].notna().all(axis=1) | (start == end)
-        return pairs[measured & pairs[predictors].notna().all(axis=1)]
+        return pairs, measured & pairs[predictors].notna().all(axis=1)
 
 
 def _names(columns: Sequence[str]) -> list[str]:

@@ -3,18 +3,21 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from citybook.common.errors import InputError, listing, nearest
 
 
-def _folded(name: str) -> str:
+@lru_cache(maxsize=20_000)
+def folded(name: str) -> str:
+    """A column's name without its case and spacing."""
     return re.sub(r"[\s_\-]+", "", unicodedata.normalize("NFC", name).casefold())
 
 
 def matching(name: str, columns: Sequence[str]) -> list[int]:
     """Positions of the exact name, else of those that differ only in case and spacing."""
     exact = [index for index, column in enumerate(columns) if column == name]
-    return exact or [i for i, column in enumerate(columns) if _folded(column) == _folded(name)]
+    return exact or [i for i, column in enumerate(columns) if folded(column) == folded(name)]
 
 
 def position(name: str, columns: Sequence[str], where: str) -> int:

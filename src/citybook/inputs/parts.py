@@ -8,7 +8,7 @@ import re
 import shutil
 import zipfile
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import IO, cast
@@ -18,22 +18,24 @@ import numpy as np
 import pandas as pd
 
 from citybook.common.errors import InputError, listing, nearest
-from citybook.inputs.layout import find_layout, find_separator, split_rows
+from citybook.inputs import layout
+from citybook.inputs.numbers import is_ambiguous, number_sql, proven_marks, quote, readings
 from citybook.inputs.sources import Dialect
 
 SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq", ".geoparquet")
-SHAPE_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".fgb", ".kml", ".gml")
+SHAPE_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".fgb", ".kml", ".kmz", ".gml")
 
 _SAMPLE_BYTES = 100_000
 _LARGE_BYTES = 20_000_000
 
 
 @dataclass(frozen=True)
-class Part:
+class TablePart:
     """`relation` has one column for each of `columns`; `keep` is false for rows that hold no data.
 
-    `overflow` is true for a row with more values than the header has names.
+    `overflow` is true for a row with more values than the header has names. `passed_over` counts
+    the rows that are not kept, by reason. Each row of the file gives `repeats` of the relation.
     """
 
     name: str
@@ -44,17 +46,30 @@ class Part:
     separator: str | None = None
     keep: str = "true"
     overflow: str = "false"
-    passed_over: tuple[str, ...] = ()
+    passed_over: dict[str, int] = field(default_factory=dict)
+    repeats: int = 1
 
-
-def quote(text: object) -> str:
-    """Text as an SQL string."""
-    return "'" + str(text).replace("\0", "").replace("'", "''") + "'"
+    def stacked(self, kept: list[int], spread: list[int], names: list[str]) -> "TablePart":
+        """The columns `kept`, and two more with a heading and a value from those `spread`."""
+        headings = ", ".join(quote(self.columns[index]) for index in spread)
+        values = ", ".join(f"CAST(c{index} AS VARCHAR)" for index in spread)
+        cells = [*(f"c{index}" for index in kept), f"unnest([{headings}])", f"unnest([{values}])"]
+        aliases = ", ".join(f"c{index}" for index in range(len(cells)))
+        relation = f"SELECT {self.keep}, {self.overflow}, {', '.join(cells)} FROM {self.relation}"
+        return replace(
+            self,
+            relation=f"({relation}) AS stacked(kept, shifted, {aliases})",
+            columns=names,
+            types=[*(self.types[index] for index in kept), "VARCHAR", "VARCHAR"],
+            keep="kept",
+            overflow="shifted",
+            repeats=len(spread),
+        )
 
 
 def open_part(
     path: Path, database: duckdb.DuckDBPyConnection, dialect: Dialect, scratch: Path
-) -> Part:
+) -> TablePart:
     """Open a delimited, spreadsheet or Parquet file. Rewritten copies go under `scratch`."""
     suffix = path.suffix.lower()
     try:
@@ -62,18 +77,21 @@ def open_part(
             reader = f"read_parquet({quote(glob.escape(str(path)))}, hive_partitioning = false)"
             return _typed_part(path.name, reader, database)
         if suffix in SHEET_SUFFIXES:
-            return _delimited_part(_sheet_as_csv(path, dialect.sheet, scratch), path.name, scratch)
+            sheet = _sheet_as_csv(path, dialect.sheet, scratch)
+            return _delimited_part(sheet, path.name, database, scratch)
         if suffix == ".zip":
             return open_part(_only_member(path, scratch), database, dialect, scratch)
         readable = _as_utf8(path, dialect.encoding, scratch) if dialect.encoding else path
-        return _delimited_part(readable, path.name, scratch)
+        return _delimited_part(readable, path.name, database, scratch)
     except UnicodeError:
         raise encoding_error(path.name, dialect.encoding) from None
     except (OSError, EOFError, csv.Error, zipfile.BadZipFile, duckdb.Error) as error:
+        if "unicode" in str(error).lower():
+            raise encoding_error(path.name, dialect.encoding) from None
         raise InputError(f"{path.name} cannot be read: {str(error).splitlines()[0]}") from None
 
 
-def frame_part(frame: pd.DataFrame, name: str, database: duckdb.DuckDBPyConnection) -> Part:
+def frame_part(frame: pd.DataFrame, name: str, database: duckdb.DuckDBPyConnection) -> TablePart:
     """Open a frame's columns, less any geometry."""
     plain = pd.DataFrame(frame.loc[:, [str(dtype) != "geometry" for dtype in frame.dtypes]])
     columns = [str(column) for column in plain.columns]
@@ -81,7 +99,7 @@ def frame_part(frame: pd.DataFrame, name: str, database: duckdb.DuckDBPyConnecti
     # DuckDB needs a column to know how many rows there are.
     database.register("frame", plain.reset_index(drop=True).assign(filler=True))
     types = [str(kind) for kind in database.sql("FROM frame").types[:-1]]
-    return Part(name, "frame", columns, types)
+    return TablePart(name, "frame", columns, types)
 
 
 def encoding_error(name: str, encoding: str | None) -> InputError:
@@ -92,51 +110,104 @@ def encoding_error(name: str, encoding: str | None) -> InputError:
     )
 
 
-def _typed_part(name: str, reader: str, database: duckdb.DuckDBPyConnection) -> Part:
+def _typed_part(name: str, reader: str, database: duckdb.DuckDBPyConnection) -> TablePart:
     described = database.sql(f"FROM {reader}")
     aliases = ", ".join(f"c{index}" for index in range(len(described.columns)))
     types = [str(kind) for kind in described.types]
-    return Part(name, f"{reader} AS part({aliases})", described.columns, types)
+    return TablePart(name, f"{reader} AS part({aliases})", described.columns, types)
 
 
-def _delimited_part(path: Path, name: str, scratch: Path) -> Part:
+def _delimited_part(
+    path: Path, name: str, database: duckdb.DuckDBPyConnection, scratch: Path
+) -> TablePart:
     head, tail = _ends(path)
     if len(set(re.findall(r"\r\n|\r|\n", head + tail))) > 1:
         path = _as_utf8(path, "utf-8", scratch)  # DuckDB wants one kind of line end
-    separator = find_separator(head)
-    first_rows = split_rows(head, separator)
-    layout = find_layout(first_rows, split_rows(tail, separator), name)
-    width = len(layout.header)
+    separator = layout.find_separator(head)
+    first_rows = layout.split_rows(head, separator)
+    found = layout.find_layout(first_rows, layout.split_rows(tail, separator), name)
+    width = len(found.header)
     # Spare columns take trailing separators, and reveal a row that a stray separator has shifted.
     spare = range(width, max(map(len, first_rows)) + 1)
     columns = ", ".join(f"'c{index}': 'VARCHAR'" for index in range(spare.stop))
     # DuckDB cannot pad rows in parallel if a quoted field holds a line break.
     if breaks := _has_break_in_quotes(path):
         _require_closed_quotes(path, name, separator)
+    if width == 1:
+        path = _with_blanks_marked(path, found.notes, scratch)
     parallel = path.stat().st_size > _LARGE_BYTES and not breaks
     relation = (
         f"read_csv({quote(glob.escape(str(path)))}, auto_detect = false, header = false, "
-        f"skip = {layout.rows_above}, delim = {quote(separator)}, quote = '\"', escape = '\"', "
+        f"skip = {found.rows_above}, delim = {quote(separator)}, quote = '\"', escape = '\"', "
         f"columns = {{{columns}}}, null_padding = true, parallel = {parallel}, "
         f"compression = '{'gzip' if _is_gzip(path) else 'none'}', hive_partitioning = false)"
     )
-    keep = _any_filled(range(width))
-    if layout.totals:
-        cells = enumerate(layout.totals[:width])
-        same = " AND ".join(f"trim(c{index}) = {quote(cell)}" for index, cell in cells if cell)
-        keep += f" AND NOT coalesce({same}, false)"
-    return Part(
+    keep = _any_filled(range(width)) if width > 1 else "true"
+    passed_over = {"a row of units": 1} if found.has_units else {}
+    for reason, condition in _asides(found, relation, database).items():
+        sql = f"SELECT count(*) FROM {relation} WHERE {keep} AND {condition}"
+        passed_over[reason] = database.sql(sql).fetchall()[0][0]
+        keep += f" AND NOT coalesce({condition}, false)"
+    return TablePart(
         name,
         relation,
-        layout.header,
+        found.header,
         ["VARCHAR"] * width,
-        first_row=layout.rows_above + 1,
+        first_row=found.rows_above + 1,
         separator=separator,
         keep=keep,
         overflow=_any_filled(spare),
-        passed_over=("a row of units",) * layout.has_units
-        + ("a row of totals",) * bool(layout.totals),
+        passed_over=passed_over,
     )
+
+
+def _asides(
+    found: layout.TableLayout, relation: str, database: duckdb.DuckDBPyConnection
+) -> dict[str, str]:
+    """The conditions for the rows that are not data, by reason."""
+    asides, width = {}, len(found.header)
+    if found.notes:
+        asides["a note"] = f"list_contains([{', '.join(map(quote, found.notes))}], trim(c0))"
+    if found.repeats_header:
+        same = (f"trim(c{i}) = {quote(cell)}" for i, cell in enumerate(found.header) if cell)
+        asides["a repeated header"] = f"({' AND '.join(same)})"
+    cells = [(i, cell) for row in found.labelled for i, cell in enumerate(row[:width])]
+    # The plainer labels are tried alone too, in case "All" or "Total Wine" is a name.
+    for pattern in (layout.PERHAPS_TOTAL, layout.TOTAL) if cells else ():
+        labelled = sorted({i for i, cell in cells if layout.is_label(cell, pattern)})
+        tests = (f"regexp_full_match(lower(trim(c{i})), {quote(pattern)})" for i in labelled)
+        is_total = f"coalesce({' OR '.join(tests) or 'false'}, false)"
+        if found.ends_in_total or _adds_up(is_total, cells, relation, database):
+            return asides | {"a row of totals": is_total}
+    return asides
+
+
+def _adds_up(
+    is_total: str, cells: list[tuple[int, str]], relation: str, database: duckdb.DuckDBPyConnection
+) -> bool:
+    """Whether in some column these rows sum to the rest, once for each level of subtotals."""
+    marks = proven_marks(cell for _, cell in cells) or ["point", "comma"]
+    columns = {index for index, cell in cells if readings(cell)}
+    sums = "".join(f", sum({number_sql(f'c{i}', mark)})" for i in columns for mark in marks)
+    groups = database.sql(
+        f"SELECT {is_total}, count(*) {sums} FROM {relation} GROUP BY 1 ORDER BY 1"
+    )
+    rows = np.array(groups.fetchall(), dtype=float)
+    if len(rows) < 2 or rows[1, 1] >= rows[0, 1]:
+        return False
+    levels = rows[1, 2:] / np.where(rows[0, 2:] == 0, np.nan, rows[0, 2:])
+    return bool(np.isclose(levels[:, None], [1, 2, 3], rtol=1e-3).any())
+
+
+def _with_blanks_marked(path: Path, notes: list[str], scratch: Path) -> Path:
+    """In a table of one column an empty line is a missing value, which DuckDB would skip."""
+    copy = Path(mkdtemp(dir=scratch)) / "column.csv"
+    with io.TextIOWrapper(_open(path), "utf-8-sig") as lines:
+        text = lines.read().rstrip("\n")
+    for note in notes:
+        text = re.sub(rf"\n+(?=.?{re.escape(note)})", "\n", text)
+    copy.write_text(re.sub(r"(?m)^$", '""', text), encoding="utf-8", newline="")
+    return copy
 
 
 def _any_filled(columns: range) -> str:
@@ -177,13 +248,13 @@ def _open(path: Path) -> IO[bytes]:
 
 
 def _ends(path: Path) -> tuple[str, str]:
-    """Whole lines from the start and the end. The end of a long gzip file is too far to seek."""
+    """Whole lines from the start and the rest's end. That of a long gzip file is too far off."""
     with _open(path) as file:
-        head = tail = file.read(_SAMPLE_BYTES)
+        head, tail = file.read(_SAMPLE_BYTES), b""
         if len(head) == _SAMPLE_BYTES:
-            head, tail = b"".join(head.splitlines(keepends=True)[:-1]), b""
+            head = b"".join(head.splitlines(keepends=True)[:-1])
             if not _is_gzip(path) or path.stat().st_size < _LARGE_BYTES:
-                file.seek(-_SAMPLE_BYTES // 10, 2)
+                file.seek(max(file.seek(0, 2) - _SAMPLE_BYTES // 10, len(head) - 1))
                 tail = b"".join(file.read().splitlines(keepends=True)[1:])
     return head.decode("utf-8-sig"), tail.decode("utf-8-sig")
 
@@ -234,4 +305,7 @@ def _sheet_as_csv(path: Path, sheet: str | None, scratch: Path) -> Path:
 
 
 def _cell_text(cell: object) -> str:
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+    if not isinstance(cell, float):
+        return str(cell)
+    # A fourth place shows that 1.234 is not a thousand.
+    return str(int(cell)) if cell.is_integer() else str(cell) + "0" * is_ambiguous(str(cell))

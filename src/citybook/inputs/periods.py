@@ -7,7 +7,8 @@ A *gap* is a run of thin days in which those days of the week would usually brin
 more. Its days are unobserved, not zeros. So a missing file is a gap, but a closure every Sunday
 is not, and nor is a quiet day in a small record.
 
-A date is *stray* if it falls in a gap or on a thin day at either end of the record. So is a
+A date is *stray* if it falls in a gap, or on a thin day at either end of the record, unless that
+day follows straight on and has over 5% of the usual trips for its day of the week. So is a
 stretch that gaps cut off from the rest, with trips on fewer than seven days, in two cases: it
 holds at most half a typical day's trips and under 1% of all, or it lies over a year from any
 other and holds at most two trips or a tenth of all.
@@ -21,9 +22,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from citybook.common.errors import InputError
+from citybook.common.validation import check_date
+from citybook.inputs.tables import connect
+from citybook.inputs.times import local_sql
 
 STRAY = "a stray date"
 """The reason under which to count trips on days that the record does not cover."""
+
+OUT_OF_SPAN = "a date before start or after end"
 
 THIN_SHARE = 0.01
 _MISSED_TRIPS = 30
@@ -38,6 +44,41 @@ class Period:
     stray: int
 
 
+def span(start: object, end: object) -> tuple[pd.Timestamp, pd.Timestamp]:
+    """The first day wanted and the first not wanted, from dates that are both included."""
+    first = pd.Timestamp(check_date("start", start or "0001-01-01")).normalize()
+    last = pd.Timestamp(check_date("end", end or "9999-12-30")).normalize()
+    if first > last:
+        raise InputError(f'"start" ({start}) is after "end" ({end}).')
+    return first.as_unit("us"), last.as_unit("us") + pd.Timedelta(days=1).as_unit("us")
+
+
+def local_times(universal: NDArray[np.datetime64], timezone: str) -> pd.DatetimeIndex:
+    """The local clock at these times in UTC, by the same rules as the times that are read."""
+    with connect() as database:
+        database.register("times", pd.DataFrame({"utc": universal.astype("datetime64[us]")}))
+        local = database.sql(f"SELECT {local_sql('utc', timezone)} AS clock FROM times")
+        return pd.DatetimeIndex(local.to_arrow_table()["clock"].to_numpy())
+
+
+def whole_spells(dates: pd.DatetimeIndex, named: str | None) -> tuple[str, pd.Series] | None:
+    """Whether totals on these dates are those of a "week", "month", "quarter" or "year".
+
+    Gives the unit, which the file may have `named`, and the days in each spell by its first day.
+    """
+    months = (12 * dates.year + dates.month).to_numpy()
+    if named or (len(dates) > 1 and (dates.is_month_start.all() or dates.is_month_end.all())):
+        apart = 1 if named else np.gcd.reduce(np.diff(months))
+        step = 12 if named == "year" or apart % 12 == 0 else 3 if apart == 3 else 1
+        ends = dates.is_month_end.all()
+        starts = dates + pd.DateOffset(days=1) - pd.DateOffset(months=step) if ends else dates
+        days = (starts + pd.DateOffset(months=step) - starts).days
+        return {1: "month", 3: "quarter", 12: "year"}[step], pd.Series(days, starts)
+    if len(dates) > 2 and dates.day_of_week.nunique() == 1:
+        return "week", pd.Series(7, dates)
+    return None
+
+
 def observed_period(trips_per_day: pd.Series) -> Period:
     """Apply the rule to numbers of trips indexed by date, in any order.
 
@@ -50,7 +91,7 @@ def observed_period(trips_per_day: pd.Series) -> Period:
     trips = np.bincount((dates - dates.min()).astype(int), counted.to_numpy()).astype(float)
     ranked = np.sort(trips[trips > 0])
     typical = ranked[np.searchsorted(ranked.cumsum(), ranked.sum() / 2)]
-    busy = np.flatnonzero(trips >= THIN_SHARE * typical)
+    busy = _with_quiet_ends(np.flatnonzero(trips >= THIN_SHARE * typical), trips)
     stretches = np.split(busy, np.flatnonzero(_missed_between(busy, trips) >= _MISSED_TRIPS) + 1)
     ends = [
         (dates.min() + days[0], dates.min() + days[-1], trips[days[0] : days[-1] + 1].sum())
@@ -60,6 +101,18 @@ def observed_period(trips_per_day: pd.Series) -> Period:
     days = np.concatenate([np.arange(a, b + 1) for a, b in zip(first, last, strict=True)])
     gaps = zip(pd.DatetimeIndex(last[:-1] + 1), pd.DatetimeIndex(first[1:] - 1), strict=True)
     return Period(pd.DatetimeIndex(days).as_unit("us"), list(gaps), round(trips.sum() - kept.sum()))
+
+
+def _with_quiet_ends(busy: NDArray[np.intp], trips: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Add the days that follow straight on at either end, unless thin for their day of the week."""
+    days, inner = set(busy.tolist()), np.arange(busy[0], busy[-1] + 1)
+    for edge, step in ((busy[0], -1), (busy[-1], 1)):
+        for day in range(edge + step, len(trips) if step > 0 else -1, step)[:6]:
+            alike = trips[inner[inner % 7 == day % 7]]
+            if not len(alike) or trips[day] <= 5 * THIN_SHARE * alike.mean():
+                break
+            days.add(day)
+    return np.array(sorted(days))
 
 
 def _missed_between(busy: NDArray[np.intp], trips: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,29 +1,41 @@
 """Read a layer of polygons, lines or points, from a GIS file or from a table of coordinates."""
 
 import json
+import re
 import zipfile
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
-import pyogrio
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 
-from citybook.common.errors import InputError, listing, nearest
-from citybook.common.geography import LON_LAT
+from citybook.common.arrays import Integers
+from citybook.common.errors import InputError, listing
+from citybook.common.geography import LON_LAT, distance_km, polygons_only
+from citybook.inputs.columns import matching
+from citybook.inputs.conventions import LATITUDES, LONGITUDES, PLACE_IDS, PLACE_NAMES, set_to
 from citybook.inputs.fields import Field, Id, Number, Text
 from citybook.inputs.geometry import repair, require_crs, to_lon_lat
 from citybook.inputs.parts import PARQUET_SUFFIXES, SHAPE_SUFFIXES, archive_members, encoding_error
 from citybook.inputs.sources import Dialect, Source, expand
 from citybook.inputs.tables import Table
 
+NEAR_KM = 0.2
+"""Two positions this close are one place."""
+
+Places = TypeVar("Places", bound=pd.DataFrame)
+
+_ARCHIVES, _GEOJSON = (".zip", ".kmz"), (".geojson", ".json")
+# Beside a blank, pandas would make floats of them, and so round a long id.
+_WHOLE_NUMBERS = {"types_mapper": {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get}
 _DIMENSIONS = {"points": 0, "lines": 1, "polygons": 2}
 
 
@@ -67,7 +79,7 @@ def holds_shapes(source: Source) -> bool:
     try:
         if suffix in PARQUET_SUFFIXES:
             return b"geo" in (pyarrow.parquet.read_schema(path).metadata or {})
-        return bool(_archived_layers(path)) if suffix == ".zip" else suffix in SHAPE_SUFFIXES
+        return bool(_archived_layers(path)) if suffix in _ARCHIVES else suffix in SHAPE_SUFFIXES
     except (pa.ArrowInvalid, zipfile.BadZipFile) as error:
         raise InputError(f"{path.name} cannot be read: {error}") from None
 
@@ -109,21 +121,34 @@ def read_layer(
         repaired, repairs = repair(own.to_crs(frames[0][1].crs)) if keep_crs else to_lon_lat(own)
         geometries.append(_only(expect, repaired, name))
         adjusted.update(repairs)
-    attributes = [pd.DataFrame(f.drop(columns=f.active_geometry_name)) for _, f in frames]
-    table = Table(pd.concat(attributes, ignore_index=True), dialect=dialect, name=frames[0][0])
+    table = Table(_attributes([frame for _, frame in frames]), dialect=dialect, name=frames[0][0])
     return Layer(pd.concat(geometries, ignore_index=True), table, dict(adjusted))
 
 
 def read_places(
-    source: Source, *, place_id: str, label: str | None = None, **options: object
+    source: Source,
+    *,
+    place_id: str | None = None,
+    label: str | None = None,
+    numbers: Sequence[str] = (),
+    ids: Iterable[str] = (),
+    parameter: str = "place_id",
+    **options: Any,
 ) -> tuple[gpd.GeoDataFrame, dict[str, int]]:
     """Zones or stations indexed by id, with a `name` each, and what was repaired or left out.
 
-    Rows that share an id are merged into one geometry. `options` are those of `read_layer`.
+    Unless `place_id` is set, it is the conventional column that holds most of the `ids`, and
+    `parameter` is what to ask for if there is none. `label` is the column of names, and `numbers`
+    are others to keep, as `n0`, `n1` and so on. Rows that share an id are merged into one place.
+    `options` are those of `read_layer`.
     """
-    layer = read_layer(source, **options)  # type: ignore[arg-type]
-    label = label or layer.table.guess("name", "zone_name", "station_name", "zone") or place_id
-    places = layer.select(id=Id(place_id), name=Text(label))
+    if isinstance(source, pd.DataFrame) and source.index.name not in (None, *source.columns):
+        place_id, source = place_id or str(source.index.name), source.reset_index()
+    layer = read_layer(source, **options)
+    place_id = place_id or _id_column(layer.table, set(ids), parameter)
+    label = label or layer.table.guess(*PLACE_NAMES) or place_id
+    extras = {f"n{index}": Number(column) for index, column in enumerate(numbers)}
+    places = layer.select(extras, id=Id(place_id), name=Text(label))
     counts = layer.adjusted | {f"places with {why}": n for why, n in layer.excluded.items()}
     counts["places with no id, left out"] = int(places["id"].isna().sum())
     places = places.dropna(subset="id")
@@ -135,12 +160,65 @@ def read_places(
     merged = places.drop_duplicates("id").set_index("id")
     for shared_id, rows in places[repeated].groupby("id"):
         merged.loc[shared_id, "geometry"] = shapely.union_all(rows.geometry)
-    return merged, {reason: count for reason, count in counts.items() if count}
+        for column in extras:  # the parts of a place either repeat its figure or share it out
+            if rows[column].nunique() > 1:
+                merged.loc[shared_id, column] = rows[column].sum()
+    kept, _, notes = merge_twins(merged)
+    return kept, {reason: count for reason, count in (counts | notes).items() if count}
+
+
+def loosely(ids: pd.Index) -> pd.Index:
+    """Ids without their case, or the final zeros that a spreadsheet takes from `5379.10`."""
+    return ids.str.casefold().str.replace(r"^(\d+\.\d*[1-9])0+$|^(\d+)\.0+$", r"\1\2", regex=True)
+
+
+def merge_twins(places: Places) -> tuple[Places, Integers, dict[str, int]]:
+    """Merge places whose ids are `loosely` the same, where their positions agree.
+
+    Gives the places kept, each old place's position among them, and a count of the twins that were
+    merged and of those that were not. A longer spelling has lost less, and so is the one kept.
+    """
+    ids, target = places.index, np.arange(len(places))
+    twins = pd.DataFrame({"key": loosely(ids), "length": ids.str.len(), "id": ids})
+    twins = twins[twins["key"].duplicated(keep=False)]
+    twins = twins.sort_values(["length", "id"], ascending=[False, True])
+    found: dict[str, list[str]] = {"merged": [], "kept apart": []}
+    for first, *others in (group.index for _, group in twins.groupby("key")):
+        for other in others:
+            outcome = "kept apart"
+            if "geometry" in places and not places.geometry.iloc[[first, other]].isna().any():
+                centres = shapely.centroid(places.geometry.to_numpy()[[first, other]])
+                if distance_km(*shapely.get_coordinates(centres).ravel()) <= NEAR_KM:
+                    outcome, target[other] = "merged", first
+            found[outcome].append(f"{ids[other]} and {ids[first]}")
+    notes = {
+        f"ids that differ only in case or a final zero, {outcome} ({'; '.join(pairs[:4])})": len(
+            pairs
+        )
+        for outcome, pairs in found.items()
+        if pairs
+    }
+    kept, codes = np.unique(target, return_inverse=True)
+    return places.iloc[kept], codes, notes
+
+
+def _id_column(table: Table, ids: set[str], parameter: str) -> str:
+    coded = (name for name in table.columns if re.search("(id|code|fips)$", name, re.IGNORECASE))
+    names = [name for name in (*PLACE_IDS, *coded, *PLACE_NAMES) if table.has(name)]
+    if not names:
+        raise set_to(table, f'set the parameter "{parameter}" to its column of ids')
+    if not ids:
+        return names[0]
+    values = table.select({name: Text(name) for name in names})
+    wanted = loosely(pd.Index(list(ids)))
+    found = {name: wanted.isin(loosely(pd.Index(values[name].dropna()))).sum() for name in values}
+    # A row number may happen to hold a few more of the ids than the true column does.
+    return next(name for name in names if found[name] >= 0.8 * max(found.values()))
 
 
 def _points_from(table: Table, lon: str | None, lat: str | None) -> Layer:
-    lon = lon or table.guess("lon", "longitude", "long", "lng", "x")
-    lat = lat or table.guess("lat", "latitude", "y")
+    lon = lon or table.guess(*LONGITUDES, "x")
+    lat = lat or table.guess(*LATITUDES, "y")
     if lon is None or lat is None:
         raise InputError(
             f'{table.name} needs columns named "lon" and "lat", or "longitude" and "latitude". '
@@ -157,11 +235,10 @@ def _points_from(table: Table, lon: str | None, lat: str | None) -> Layer:
 
 def _only(expect: str | None, shapes: gpd.GeoSeries, name: str) -> gpd.GeoSeries:
     """Blank out empty geometries and those of another dimension than is expected."""
+    if expect == "polygons":
+        shapes = gpd.GeoSeries(polygons_only(shapes), shapes.index, crs=shapes.crs)
     usable = ~shapes.is_empty
     if expect:
-        if expect == "polygons":
-            mixed = shapes.geom_type == "GeometryCollection"
-            shapes = shapes.mask(mixed, shapes[mixed].buffer(0))
         usable &= shapely.get_dimensions(shapes.to_numpy()) == _DIMENSIONS[expect]
         if not usable.any():
             found = listing(shapes.geom_type.dropna().unique())
@@ -176,35 +253,91 @@ def _archived_layers(path: Path) -> list[str]:
 
 
 def _read_file(path: Path, layer: str | None, dialect: Dialect | None) -> gpd.GeoDataFrame:
-    suffix, encoding = path.suffix.lower(), dialect.encoding if dialect else None
+    if path.suffix.lower() in PARQUET_SUFFIXES:
+        try:
+            frame = gpd.read_parquet(path, to_pandas_kwargs=_WHOLE_NUMBERS)
+        except pa.ArrowInvalid as error:
+            raise InputError(f"{path.name} cannot be read: {error}") from None
+        return frame.reset_index(drop=frame.index.names == [None])
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    encoding = dialect.encoding if dialect else None
     try:
-        if suffix in PARQUET_SUFFIXES:
-            frame = gpd.read_parquet(path)
-            return frame.reset_index(drop=frame.index.names == [None])
-        files = [str(path)]
-        if suffix == ".zip":
-            files = [f"/vsizip/{{{path.absolute()}}}/{name}" for name in _archived_layers(path)]
-        layers = {name: file for file in files for name, kind in pyogrio.list_layers(file) if kind}
-        if not layers:
-            raise InputError(f"{path.name} holds no shapes.")
-        if len(layers) > 1 and layer not in layers:
-            advice = nearest(layer or "", layers)
-            raise InputError(f'{path.name} has several layers: set the parameter "layer". {advice}')
-        chosen = layer if layer in layers else next(iter(layers))
-        frame = pyogrio.read_dataframe(
-            layers[chosen],
-            layer=chosen,
-            on_invalid="fix",
-            encoding=encoding if suffix in (".shp", ".zip") else None,
-        )
-        if suffix in (".geojson", ".json"):
+        frame = _read_with_gdal(*_choose_layer(path, layer), encoding)
+        if path.suffix.lower() in _GEOJSON:
             _require_every_feature(path, len(frame))
         return frame
     except UnicodeError:
         raise encoding_error(path.name, encoding) from None
-    except (DataSourceError, DataLayerError, pa.ArrowInvalid) as error:
+    except (DataSourceError, DataLayerError, pa.ArrowException, json.JSONDecodeError) as error:
         cause = str(error).replace(str(path), path.name).split(";")[0]
         raise InputError(f"{path.name} cannot be read as a map layer: {cause}") from None
+
+
+def _choose_layer(path: Path, layer: str | None) -> tuple[str, str]:
+    """The file, which may be in an archive, and the name of the layer in it."""
+    from pyogrio import list_layers
+
+    files = {"": str(path)}
+    if path.suffix.lower() in _ARCHIVES:
+        files = {name: f"/vsizip/{{{path.absolute()}}}/{name}" for name in _archived_layers(path)}
+    found = [(member, name) for member, f in files.items() for name, kind in list_layers(f) if kind]
+    if not found:
+        raise InputError(f"{path.name} holds no shapes.")
+    uses = Counter(name for _, name in found)
+    layers = {
+        name if uses[name] == 1 else member + f"/{name}" * (Path(member).stem != name): (
+            member,
+            name,
+        )
+        for member, name in found
+    }
+    if len(layers) > 1 and layer not in layers:
+        advice = f"Choose from {listing(layers, most=30)}."
+        raise InputError(f'{path.name} has several layers: set the parameter "layer". {advice}')
+    member, name = layers.get(layer, found[0])
+    return files[member], name
+
+
+def _read_with_gdal(file: str, layer: str, encoding: str | None) -> gpd.GeoDataFrame:
+    """The layer's values as they are stored, its key among them."""
+    import pyogrio
+
+    suffix = Path(file).suffix.lower()
+    meta, table = pyogrio.read_arrow(
+        file,
+        layer=layer,
+        return_fids=True,
+        encoding=encoding if suffix == ".shp" else None,
+        **({"DATE_AS_STRING": "YES"} if suffix in _GEOJSON else {}),
+    )
+    wkb = table.column(table.num_columns - 1).to_numpy()
+    table.validate(full=True)
+    keys = table.column(0).to_numpy()
+    frame = table.select(range(1, table.num_columns - 1)).to_pandas(**_WHOLE_NUMBERS)
+    frame = frame.reindex(range(len(keys)))
+    # GDAL takes the features' ids for its own if they are numbers, and otherwise counts from 0.
+    is_own = suffix in _GEOJSON and not np.array_equal(keys, np.arange(len(keys)))
+    key = "id" if is_own else meta["fid_column"] if suffix == ".gpkg" else None
+    if key and not matching(key, list(frame)):
+        frame.insert(0, key, keys)
+    shapes = shapely.from_wkb(wkb, on_invalid="fix")
+    return gpd.GeoDataFrame(frame, geometry=shapes, crs=meta["crs"])
+
+
+def _attributes(frames: list[gpd.GeoDataFrame]) -> pd.DataFrame:
+    """The frames' columns end to end, under the first spelling of each name."""
+    names: list[str] = []
+    parts = []
+    for frame in frames:
+        own = pd.DataFrame(frame.drop(columns=frame.active_geometry_name)).rename(columns=str)
+        own = own.rename(columns={c: names[at[0]] for c in own if (at := matching(c, names))})
+        names += [column for column in own if column not in names]
+        parts.append(own.convert_dtypes() if len(frames) > 1 else own)
+    joined = pd.concat(parts, ignore_index=True)
+    return joined.astype(
+        {c: "string" for c in joined if len(parts) > 1 and joined[c].dtype == object}
+    )
 
 
 def _require_every_feature(path: Path, read: int) -> None:

@@ -23,13 +23,15 @@ SHAPEFILE_PARTS = (".dbf", ".shx", ".prj", ".cpg")
 class Dialect:
     """Settles what a file leaves ambiguous. Each field is the chapter parameter of that name.
 
-    `decimal` is "point" or "comma", and `date_order` is "dmy" or "mdy".
+    `decimal` is "point" or "comma", and `date_order` is "dmy", "mdy" or "ymd". `utc` says that
+    times with no zone or offset are in UTC.
     """
 
     encoding: str | None = None
     decimal: str | None = None
     date_order: str | None = None
     sheet: str | None = None
+    utc: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,12 @@
 """Read typed columns from one or many tables, whole or as a stream larger than memory."""
 
+import copy
 import shutil
 import weakref
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
@@ -17,34 +18,46 @@ import pyarrow as pa
 from citybook.common.errors import InputError
 from citybook.inputs import numbers, times
 from citybook.inputs.columns import matching, position
-from citybook.inputs.fields import Field, Number, Time
-from citybook.inputs.parts import SHAPE_SUFFIXES, Part, encoding_error, frame_part, open_part
-from citybook.inputs.readers import (
-    Fault,
-    Reader,
-    is_numeric_type,
-    number_reader,
-    text_reader,
-    time_reader,
-)
+from citybook.inputs.fields import Fault, Field, Number, RawColumn, Time, date_format, time_basis
+from citybook.inputs.parts import SHAPE_SUFFIXES, TablePart, encoding_error, frame_part, open_part
 from citybook.inputs.sources import Dialect, Source, expand
 
 _SAMPLE_ROWS = 2_000
 _MEMORY_LIMIT = "600MB"
 
 
+def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
+    """A database of its own, in memory, that works in UTC and downloads nothing."""
+    # The optimiser would hoist the slow reading of untidy values out of the branch that skips it.
+    settings |= {"memory_limit": _MEMORY_LIMIT, "disabled_optimizers": "common_subexpressions"}
+    database = duckdb.connect(config=settings | {"autoinstall_known_extensions": False})
+    database.execute("SET TimeZone = 'UTC'")
+    # In Jupyter the bar is off already, and touching the setting is an error.
+    if database.sql("SELECT current_setting('enable_progress_bar')").fetchall()[0][0]:
+        database.execute("SET enable_progress_bar = false")
+    return database
+
+
+class _Scratch:
+    """A temporary folder that lasts as long as any table that uses it."""
+
+    def __init__(self) -> None:
+        self.path = Path(mkdtemp(prefix="citybook-"))
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+
+
 @dataclass(frozen=True)
 class _Scan:
     """One part's parsed rows, the value of each field, and the faults by column."""
 
-    part: Part
+    part: TablePart
     parsed: str
     values: dict[str, str]
-    faults: list[tuple[str, str, Fault]]
+    faults: list[tuple[RawColumn, Fault]]
 
     def sql(self) -> str:
         values = ", ".join(f'{value} AS "{name}"' for name, value in self.values.items())
-        keep = _guarded(self.part.keep, [self.part.overflow])
+        keep = f"CASE WHEN {self.part.keep} THEN {_guarded('true', [self.part.overflow])} END"
         return (
             f"SELECT {values} FROM (SELECT *, {self.parsed} FROM {self.part.relation} WHERE {keep})"
         )
@@ -62,21 +75,10 @@ class Table:
         self, source: Source, *, dialect: Dialect | None = None, name: str | None = None
     ) -> None:
         self._dialect = dialect or Dialect()
-        scratch = Path(mkdtemp(prefix="citybook-"))
-        weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
-        self._database = duckdb.connect(
-            config={
-                "temp_directory": str(scratch / "spill"),
-                "autoinstall_known_extensions": False,
-                "memory_limit": _MEMORY_LIMIT,
-                # It would hoist the slow reading of untidy values out of the branch that skips it.
-                "disabled_optimizers": "common_subexpressions",
-            }
-        )
-        self._database.execute("SET TimeZone = 'UTC'")
-        # In Jupyter the bar is off already, and touching the setting is an error.
-        if self._database.sql("SELECT current_setting('enable_progress_bar')").fetchall()[0][0]:
-            self._database.execute("SET enable_progress_bar = false")
+        self._scratch = _Scratch()
+        scratch = self._scratch.path
+        self._database = connect(temp_directory=str(scratch / "spill"))
+        self._orders: dict[str, str] = {}
         self._samples: dict[str, list[tuple[Any, ...]]] = {}
         if isinstance(source, pd.DataFrame):
             self._parts = [frame_part(source, name or "The table", self._database)]
@@ -92,29 +94,81 @@ class Table:
 
     @property
     def columns(self) -> list[str]:
-        """The named columns that every file has, as the first file spells them."""
-        return [name for name in self._parts[0].columns if name and self.has(name)]
+        """The named columns that every file has, as the first file spells them.
+
+        A GeoPackage's row number, "fid", can be read but is not listed.
+        """
+        return [name for name in self.header if name not in ("", "fid") and self.has(name)]
 
     @property
     def excluded(self) -> dict[str, int]:
         """Rows that are left out of every selection, by reason."""
-        return dict(Counter(reason for part in self._parts for reason in part.passed_over))
+        return dict(sum((Counter(part.passed_over) for part in self._parts), Counter()))
 
     def has(self, column: str) -> bool:
         """Whether every file has this column, whatever its case and spacing."""
         return all(matching(column, part.columns) for part in self._parts)
 
     def guess(self, *candidates: str) -> str | None:
-        """The first of these conventional column names that the table has."""
-        return next(filter(self.has, candidates), None)
+        """The first of these conventional column names that the table has, as it spells it."""
+        columns = self._parts[0].columns
+        found = next(filter(self.has, candidates), None)
+        return found and columns[matching(found, columns)[0]]
+
+    def examples(self, column: str) -> list[str]:
+        """The distinct values in the column's first rows, as text, less the missing ones."""
+        return self._first(column).values
 
     def is_numeric(self, column: str) -> bool:
         """Whether most of the column's first values are numbers, so that the rest should be."""
+        raw = self._first(column)
+        texts = raw.values[:200]
+        return raw.is_number or sum(bool(numbers.readings(text)) for text in texts) > len(texts) / 2
+
+    def is_dated(self, column: str) -> bool:
+        """Whether most of the column's first values are dates, in a form that can be read."""
+        raw = self._first(column)
+        return raw.is_time or date_format(raw) is not None
+
+    def time_example(self, field: Time) -> times.TimeExample | None:
+        """The one of the first times that is latest in its day, as written and as read."""
         part = next(filter(self._sample, self._parts))
-        index = position(column, part.columns, part.name)
-        texts = [text for text in self._texts(part, index) if text.lower() not in numbers.NO_VALUE]
-        readable = sum(bool(numbers.readings(text)) for text in texts)
-        return is_numeric_type(part.types[index]) or readable > len(texts) / 2
+        raw, [scan] = self._raw(part, field), self._scans({"time": field}, [part])
+        scan = replace(scan, values={"written": raw.text, **scan.values})
+        with self._explaining([scan]):
+            rows = self._database.sql(f"{scan.sql()} LIMIT {_SAMPLE_ROWS}").fetchall()
+        if not (dated := [row for row in rows if row[1]]):
+            return None
+        written, read = max(dated, key=lambda row: (row[1].hour, row[1].day))
+        form, basis = date_format(raw), time_basis(raw, bool(self._dialect.utc))
+        return times.TimeExample(written.strip(), read, basis, form.unit if form else None)
+
+    def stacked(
+        self, kept: Sequence[str], spread: Sequence[str], names: list[str], *, blanks: bool = True
+    ) -> "Table":
+        """A long table, with a row for each cell of the `spread` columns.
+
+        Its columns, called `names`, are those `kept` (by default the first), the cell's heading
+        and its value. With `blanks` false, an empty cell gives no row.
+        """
+        table = copy.copy(self)
+        table._parts = []
+        for part in self._parts:
+            own, cells = ([position(n, part.columns, part.name) for n in c] for c in (kept, spread))
+            part = part.stacked(own or [0], cells, names)
+            filled = f"{part.keep} AND trim(c{len(names) - 1}) <> ''"
+            table._parts.append(part if blanks else replace(part, keep=filled))
+        return table
+
+    @property
+    def header(self) -> list[str]:
+        """The headings of the first file, blank ones included."""
+        return self._parts[0].columns
+
+    @property
+    def row_labels(self) -> list[str]:
+        """The first values of the first column, which may have no name."""
+        return self._texts(self._parts[0], 0)
 
     def select(self, fields: Mapping[str, Field] | None = None, /, **named: Field) -> pd.DataFrame:
         """Every row, in file order, as a frame with one column for each field."""
@@ -122,49 +176,69 @@ class Table:
         aliases = {f"f{index}": field for index, field in enumerate(wanted.values())}
         return self.query("FROM rows", **aliases).set_axis(list(wanted), axis=1)
 
+    def head(self, **fields: Field) -> pd.DataFrame:
+        """The fields of the first rows."""
+        return self.query(f"FROM rows LIMIT {_SAMPLE_ROWS}", **fields)
+
     def query(self, sql: str, /, **fields: Field) -> pd.DataFrame:
         """The result of DuckDB SQL over the fields, which it knows as the table `rows`.
 
         Use it to aggregate files larger than memory. Only code, never a user's text, goes in `sql`.
         """
-        scans = self._scans(fields)
+        scans = self._scans(fields, self._parts)
         rows = " UNION ALL ".join(f"({scan.sql()})" for scan in scans)
         with self._explaining(scans):
             return self._database.sql(f"WITH rows AS ({rows}) {sql}").to_arrow_table().to_pandas()
 
     def batches(self, size: int = 500_000, /, **fields: Field) -> Iterator[pa.RecordBatch]:
         """The fields as a stream of Arrow batches, in file order."""
-        for scan in self._scans(fields):
+        for scan in self._scans(fields, self._parts):
             with self._explaining([scan]):
                 yield from self._database.sql(scan.sql()).to_arrow_reader(size)
 
-    def _scans(self, fields: Mapping[str, Field]) -> list[_Scan]:
+    def _scans(self, fields: Mapping[str, Field], parts: Sequence[TablePart]) -> list[_Scan]:
         orders = {name: self._date_order(f) for name, f in fields.items() if isinstance(f, Time)}
         scans = []
-        for part in self._parts:
+        for part in parts:
+            raws = {name: self._raw(part, field) for name, field in fields.items()}
+            numeric = [raws[name] for name, field in fields.items() if isinstance(field, Number)]
+            mark = self._decimal_mark(part, [raw for raw in numeric if not raw.is_number])
             parsed, values, faults = [], {}, []
             for number, (name, field) in enumerate(fields.items()):
-                index, alias = position(field.column, part.columns, part.name), f"p{number}"
-                reader = self._reader(field, part, index, alias, orders.get(name))
-                parsed.append(f"{reader.parsed} AS {alias}")
-                empty = Fault(f"({reader.value}) IS NULL", "missing value", "Fill those cells.")
-                own = [*reader.faults, empty] if field.required else reader.faults
-                values[name] = _guarded(reader.value, [fault.condition for fault in own])
-                faults += [(part.columns[index], f"c{index}", fault) for fault in own]
+                raw, alias = raws[name], f"p{number}"
+                if isinstance(field, Number):
+                    parser = field.parser(raw, alias, mark)
+                elif isinstance(field, Time):
+                    parser = field.parser(raw, alias, orders[name], bool(self._dialect.utc))
+                else:
+                    parser = field.parser(raw, alias)
+                parsed.append(f"{parser.parsed} AS {alias}")
+                empty = Fault(f"({parser.value}) IS NULL", "missing value", "Fill those cells.")
+                own = [*parser.faults, empty] if field.required else parser.faults
+                values[name] = _guarded(parser.value, [fault.condition for fault in own])
+                faults += [(raw, fault) for fault in own]
             scans.append(_Scan(part, ", ".join(parsed), values, faults))
         return scans
 
-    def _reader(
-        self, field: Field, part: Part, index: int, alias: str, order: str | None
-    ) -> Reader:
-        raw, kind = f"c{index}", part.types[index]
-        if isinstance(field, Number):
-            return number_reader(field, raw, kind, alias, self._decimal_mark(part, index))
-        if isinstance(field, Time):
-            return time_reader(field, raw, kind, alias, order)
-        return text_reader(field, raw, kind, alias)
+    def _raw(self, part: TablePart, field: Field) -> RawColumn:
+        index = position(field.column, part.columns, part.name)
+        raw = RawColumn(
+            part.columns[index], f"c{index}", part.types[index], self._texts(part, index)
+        )
+        if not isinstance(field, Time):
+            return raw
+        if not raw.values and len(self._sample(part)) == _SAMPLE_ROWS:
+            raw = replace(raw, texts=self._distinct(part, raw.text, r".*\d.*", most=25))
+        if not field.clock:
+            return raw
+        clock = self._raw(part, Number(field.clock))
+        joined = times.with_clock_sql(raw.text, clock.text)
+        return RawColumn(f"{raw.name},{clock.name}", joined, "VARCHAR", raw.texts)
 
-    def _sample(self, part: Part) -> list[tuple[Any, ...]]:
+    def _first(self, column: str) -> RawColumn:
+        return self._raw(next(filter(self._sample, self._parts)), Number(column))
+
+    def _sample(self, part: TablePart) -> list[tuple[Any, ...]]:
         if part.relation not in self._samples:
             texts = "".join(f"CAST(c{i} AS VARCHAR), " for i in range(len(part.columns)))
             sql = f"SELECT {texts} NULL FROM {part.relation} WHERE {part.keep} LIMIT {_SAMPLE_ROWS}"
@@ -172,53 +246,64 @@ class Table:
                 self._samples[part.relation] = self._database.sql(sql).fetchall()
         return self._samples[part.relation]
 
-    def _texts(self, part: Part, index: int) -> list[str]:
+    def _texts(self, part: TablePart, index: int) -> list[str]:
         return list(dict.fromkeys(row[index].strip() for row in self._sample(part) if row[index]))
 
-    def _decimal_mark(self, part: Part, index: int) -> str:
-        """The column's own evidence, else the separator's, else that of the other columns."""
-        if (self._dialect.decimal and part.separator != ",") or is_numeric_type(part.types[index]):
-            return self._dialect.decimal or "point"
-        marked = f"SELECT trim(CAST(c{index} AS VARCHAR)) AS text FROM {part.relation}"
-        texts = [text for text in self._texts(part, index) if "." in text or "," in text][:200]
-        if not texts and part.separator != "," and len(self._sample(part)) == _SAMPLE_ROWS:
-            sql = f"FROM ({marked}) WHERE regexp_matches(text, '[.,]') LIMIT 200"
-            with self._explaining([], part):
-                texts = [text for (text,) in self._database.sql(sql).fetchall()]
-        mark = numbers.proven_mark(texts) or self._dialect.decimal
-        doubtful = next(filter(numbers.is_ambiguous, texts), None)
-        if mark or not doubtful or part.separator in (",", None):
-            return mark or "point"
-        mark = numbers.proven_mark(text for row in self._sample(part)[:200] for text in row if text)
-        if mark is None:
-            raise InputError(
-                f'{part.name}: in column "{part.columns[index]}", {doubtful} could hold a decimal '
-                'mark or a thousands mark. Set the parameter "decimal" to point or comma.'
-            )
-        return mark
+    def _distinct(self, part: TablePart, text: str, pattern: str, most: int) -> list[str]:
+        """What matches the pattern in the whole of a column."""
+        found = f"regexp_extract(trim({text}), {numbers.quote(pattern)})"
+        sql = f"SELECT DISTINCT {found} AS t FROM {part.relation} WHERE t <> '' ORDER BY t"
+        with self._explaining([], part):
+            return [text for (text,) in self._database.sql(f"{sql} LIMIT {most}").fetchall()]
 
-    def _date_order(self, field: Time) -> str | None:
-        """Day or month first, on the evidence of all the files together."""
+    def _decimal_mark(self, part: TablePart, columns: list[RawColumn]) -> str:
+        """The mark that these columns prove, else the one that the rest of the file settles."""
+        given, commas_separate = self._dialect.decimal, part.separator in (",", None)
+        # The parameter may be meant for another file, so a plain one can overrule it.
+        if given and not commas_separate:
+            return given
+        texts = [
+            [text for text in raw.texts if "." in text or "," in text][:200] for raw in columns
+        ]
+        if not any(texts) and part.separator != "," and len(self._sample(part)) == _SAMPLE_ROWS:
+            texts = [self._distinct(part, raw.text, r".*\d[.,].*", most=200) for raw in columns]
+        if proven := numbers.proven_marks(text for column in texts for text in column):
+            return given if given in proven else proven[0]
+        pairs = ((raw, text) for raw, column in zip(columns, texts, strict=True) for text in column)
+        raw, doubtful = next((p for p in pairs if numbers.is_ambiguous(p[1])), (None, None))
+        if given or raw is None:
+            return given or "point"
+        others = (text for row in self._sample(part)[:200] for text in row if text)
+        own = [column.values for column in columns]
+        if mark := numbers.mark_in_doubt(own, others, commas_separate=commas_separate):
+            return mark
+        raise InputError(
+            f'{part.name}: in column "{raw.name}", {doubtful} could hold a decimal mark or a '
+            'thousands mark. Set the parameter "decimal" to point or comma.'
+        )
+
+    def _date_order(self, field: Time) -> str:
+        """The order of day, month and year, on the evidence of all the files together."""
         if self._dialect.date_order:
             return self._dialect.date_order
-        evidence = []
-        for part in self._parts:
-            index = position(field.column, part.columns, part.name)
-            if any(map(times.is_short_date, self._texts(part, index))):
-                sql = times.order_evidence_sql(f"CAST(c{index} AS VARCHAR)")
-                with self._explaining([], part):
-                    evidence += self._database.sql(f"SELECT {sql} FROM {part.relation}").fetchall()
-        day_first, month_first = (sum(row[i] for row in evidence) for i in (0, 1))
-        doubtful = next((row[2] for row in evidence if row[2]), None)
-        if doubtful and bool(day_first) == bool(month_first):
-            raise InputError(
-                f'{self.name}: in column "{field.column}", {doubtful} reads both day-first and '
-                'month-first. Set the parameter "date_order" to dmy or mdy.'
-            )
-        return ("dmy" if day_first > month_first else "mdy") if evidence else None
+        if field.column not in self._orders:
+            dates = set()
+            for part in self._parts:
+                raw = self._raw(part, Time(field.column))
+                if (form := date_format(raw)) and form.needs_order:
+                    dates.update(self._distinct(part, raw.text, times.SHORT_DATE, most=100_000))
+            orders, doubtful = times.possible_orders(dates)
+            if doubtful:
+                raise InputError(
+                    f'{self.name}: in column "{field.column}", {doubtful} and every other date can '
+                    f'be read in more than one order. Set the parameter "date_order" to '
+                    f"{' or '.join(orders)} (d is the day, m the month and y the year)."
+                )
+            self._orders[field.column] = orders[0]
+        return self._orders[field.column]
 
     @contextmanager
-    def _explaining(self, scans: Sequence[_Scan], part: Part | None = None) -> Iterator[None]:
+    def _explaining(self, scans: Sequence[_Scan], part: TablePart | None = None) -> Iterator[None]:
         """A stream stops at its first bad row; only then is it worth counting them all."""
         try:
             yield
@@ -239,10 +324,11 @@ class Table:
     def _refuse(self, scan: _Scan) -> None:
         part = scan.part
         shifted = Fault(part.overflow, "", "Put quotation marks around values that hold one.")
-        for column, raw, fault in [("", "c0", shifted), *scan.faults]:
+        line = f"(row_number() OVER () - 1) // {part.repeats} + {part.first_row}"
+        for raw, fault in [(RawColumn("", "c0", "", []), shifted), *scan.faults]:
             [(count, row, example)] = self._database.sql(
-                f"SELECT count(*), min(line), arg_min_null(CAST({raw} AS VARCHAR), line) FROM "
-                f"(SELECT *, {scan.parsed}, row_number() OVER () + {part.first_row - 1} AS line "
+                f"SELECT count(*), min(line), arg_min_null({raw.text}, line) FROM "
+                f"(SELECT *, {scan.parsed}, {line} AS line "
                 f"FROM {part.relation}) WHERE {part.keep} AND ({fault.condition})"
             ).fetchall()
             if not count:
@@ -255,7 +341,7 @@ class Table:
                 ) from None
             first = f"{example[:40]}, row {row}" if example else f"row {row}"
             raise InputError(
-                f'{part.name}: column "{column}" has {count:,} {fault.problem}{plural} '
+                f'{part.name}: column "{raw.name}" has {count:,} {fault.problem}{plural} '
                 f"(first: {first}). {fault.remedy}"
             ) from None
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from citybook.common.errors import InputError, listing
 from citybook.inputs.columns import assignments, matching, position
-from citybook.inputs.fields import Category, Field, Id, Number, Time
+from citybook.inputs.fields import Answer, Category, Field, Id, Number, Time
 from citybook.inputs.sources import Dialect, Source
 from citybook.inputs.tables import Table
 from citybook.ratings.coding import Coding, code_ratings, folded
@@ -150,7 +150,7 @@ def _coding(table: Table, column: str, columns: Columns) -> Coding:
     is_number = columns.threshold is not None and all(
         re.fullmatch(r"-?[\d.]+", value) for value in columns.unrated
     )
-    ratings = table.select(y=Number(column) if is_number else Category(column))["y"].rename(column)
+    ratings = table.select(y=Number(column) if is_number else Answer(column))["y"].rename(column)
     return code_ratings(
         ratings, event=columns.event, threshold=columns.threshold, unrated=columns.unrated
     )

@@ -7,10 +7,10 @@ From files to rates:
 """
 
 from citybook.taxi.comparison import Comparison, can_hold_out, compare_models, gain_by_weeks, score
-from citybook.taxi.counting import Pickups, count_pickups
 from citybook.taxi.fits import Fit, fit_pooled, fit_unpooled
 from citybook.taxi.learned import fit_learned
 from citybook.taxi.published import fit_published
+from citybook.taxi.reading import Pickups, count_pickups
 from citybook.taxi.simulation import (
     Calibration,
     Recovery,

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from citybook.common.arrays import Floats
-from citybook.inputs.periods import THIN_SHARE
+from citybook.inputs.periods import THIN_SHARE, local_times
 
 _MISSED_PICKUPS = 10
 
@@ -18,7 +18,7 @@ def clock_lengths(days: pd.DatetimeIndex, timezone: str | None) -> Floats:
     dates = days.to_numpy().astype("datetime64[D]")
     around = np.unique(dates[:, None] + np.arange(-1, 2))
     quarters = (around[:, None] + np.arange(96) * np.timedelta64(15, "m")).ravel()
-    local = pd.DatetimeIndex(quarters, tz="UTC").tz_convert(timezone).tz_localize(None)
+    local = local_times(quarters, timezone)
     hours = (dates[:, None] + np.arange(24) * np.timedelta64(1, "h")).ravel()
     lengths = local.floor("h").value_counts().reindex(pd.DatetimeIndex(hours), fill_value=0) / 4
     return lengths.to_numpy().reshape(-1, 24)

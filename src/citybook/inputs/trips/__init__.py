@@ -1,1 +1,0 @@
-"""Trips and origin-destination tables, added up by pair of places."""
