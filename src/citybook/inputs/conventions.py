@@ -93,7 +93,7 @@ def find_time(
     timezone = check_timezone("timezone", timezone) if timezone else None
     if time is None:
         years = () if table.guess(*CALENDAR[:5]) else ("year",)
-        dated = (name for name in (*_TIMES, *years) if table.has(name) and table.is_dated(name))
+        dated = filter(table.is_dated, filter(None, map(table.guess, (*_TIMES, *years))))
         if (time := next(dated, None)) is None:
             return None
     columns = split_columns(table, time)
@@ -102,7 +102,9 @@ def find_time(
     if len(columns) == 2:
         date, clock = sorted(columns, key=lambda column: not table.is_dated(column))
         return Time(date, clock=clock, timezone=timezone)
-    clocks = [name for name in _CLOCKS if hourly and table.has(name) and not table.is_dated(name)]
+    clocks = [
+        name for name in map(table.guess, _CLOCKS) if hourly and name and not table.is_dated(name)
+    ]
     if clocks and not any(re.search(r"[1-9]\d?:|:\d?[1-9]", t) for t in table.examples(columns[0])):
         return Time(columns[0], clock=clocks[0], timezone=timezone)
     return Time(columns[0], timezone=timezone)

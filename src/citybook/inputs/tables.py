@@ -131,7 +131,7 @@ class Table:
         return raw.is_time or date_format(raw) is not None
 
     def time_example(self, field: Time) -> times.TimeExample | None:
-        """The one of the first times that is latest in its day, as written and as read."""
+        """One time as written and as read: the latest of the busiest day in the first rows."""
         part = next(filter(self._sample, self._parts))
         raw, [scan] = self._raw(part, field), self._scans({"time": field}, [part])
         scan = replace(scan, values={"written": raw.text, **scan.values})
@@ -139,7 +139,8 @@ class Table:
             rows = self._database.sql(f"{scan.sql()} LIMIT {_SAMPLE_ROWS}").fetchall()
         if not (dated := [row for row in rows if row[1]]):
             return None
-        written, read = max(dated, key=lambda row: (row[1].hour, row[1].day))
+        days = Counter(read.date() for _, read in dated)
+        written, read = max(dated, key=lambda row: (days[row[1].date()], row[1]))
         form, basis = date_format(raw), time_basis(raw, bool(self._dialect.utc))
         return times.TimeExample(written.strip(), read, basis, form.unit if form else None)
 

@@ -28,7 +28,8 @@ def hours_in_record(days: pd.DatetimeIndex, pickups: Floats) -> NDArray[np.bool_
     """False for the hours before a record starts or after it stops, if that is not at midnight.
 
     `pickups` is by day and hour. At each end of the record and of its gaps, thin hours are cut if
-    whole days have 10 pickups or more in them. With no whole day to go by, empty hours are cut.
+    whole days, of the same day of the week if there are any, have 10 pickups or more in them.
+    With no whole day to go by, empty hours are cut.
     """
     breaks = np.diff(days.to_numpy()) > np.timedelta64(1, "D")
     first, last = np.r_[True, breaks], np.r_[breaks, True]
@@ -38,7 +39,9 @@ def hours_in_record(days: pd.DatetimeIndex, pickups: Floats) -> NDArray[np.bool_
         seen = pickups[edge][:, inwards].cumsum(axis=1)
         cut = seen == 0
         if whole.any():
-            usual = pickups[whole].mean(axis=0)[inwards].cumsum()
+            alike = (whole & (days.day_of_week == day) for day in days.day_of_week[edge])
+            means = [pickups[same if same.any() else whole].mean(axis=0) for same in alike]
+            usual = np.array(means)[:, inwards].cumsum(axis=1)
             thin = (seen < THIN_SHARE * usual) & (usual >= _MISSED_PICKUPS)
             cut = np.logical_or.accumulate(thin[:, ::-1], axis=1)[:, ::-1]
         inside[edge] &= ~cut[:, inwards]
