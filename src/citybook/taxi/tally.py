@@ -92,10 +92,10 @@ class HourTally:
         return places
 
     def _drop(self, reason: str, rows: pd.DataFrame, found: NDArray[np.bool_]) -> int:
-        if dropped := np.count_nonzero(found):
+        if dropped := int(np.count_nonzero(found)):
             pickups = rows["count"][found].sum() if "count" in rows else dropped
             self.leave_out(reason, dropped, pickups)
-        return int(dropped)
+        return dropped
 
     def _make_room(self) -> None:
         require_room(len(self.locator), 24 * len(self.days))
