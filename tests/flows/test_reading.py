@@ -125,7 +125,7 @@ def test_a_gap_and_a_stray_date_add_no_exposure(trips, stations):
     trips.loc[0, "time"], trips.loc[1, "time"] = pd.Timestamp("2088-01-01"), pd.NaT
     flows = read_flows(trips, places=stations, split=SPLIT)
     assert flows.calendar.lengths == (15, 10)
-    assert flows.excluded == {"no date": 1, "a stray date": 1}
+    assert flows.excluded == {"no date": 1, "rows with a stray date": 1}
 
 
 def test_a_station_that_opens_part_way_is_not_in_low_demand(trips, stations):

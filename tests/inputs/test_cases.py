@@ -103,7 +103,7 @@ def test_points_between_thousands_follow_the_file_s_decimal_comma():
 
 def test_subtotals_are_left_out_and_counted():
     flows = flows_in("subtotals/od.csv", **OD)
-    assert (totals(flows), flows.excluded) == ([56_921], {"a row of totals": 8})
+    assert (totals(flows), flows.excluded) == ([56_921], {"rows of totals": 8})
 
 
 @pytest.mark.parametrize("blank", ['""', ""])

@@ -80,7 +80,7 @@ def test_repairs_are_counted_and_keep_the_area():
     raised = shapely.force_3d(shapely.box(0, 0, 1, 1), 30)
     layer = read_layer(layer_of(bow_tie, raised, None), expect="polygons")
     assert layer.adjusted == {"shapes whose heights were ignored": 1, "invalid shapes repaired": 1}
-    assert layer.excluded == {"no shape or position": 1}
+    assert layer.excluded == {"rows with no shape or position": 1}
     assert shapely.area(layer.select().geometry.to_numpy()).tolist() == [2, 1]
 
 
@@ -110,4 +110,4 @@ def test_a_table_of_coordinates_is_a_layer_of_points(tmp_path):
     (tmp_path / "shops.csv").write_text("Latitude,Longitude\n40.7,-74\n0,0\n,-74\n")
     layer = read_layer(tmp_path / "shops.csv", expect="points")
     assert layer.select().geometry.tolist() == [shapely.Point(-74, 40.7)]
-    assert layer.excluded == {"no shape or position": 2}
+    assert layer.excluded == {"rows with no shape or position": 2}

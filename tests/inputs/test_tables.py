@@ -99,7 +99,7 @@ def test_a_frame_reads_like_a_file():
 
 
 def test_a_totals_row_is_counted_but_a_brand_called_total_stays(write):
-    assert Table(write(SAVED_AS["totals row"])).excluded == {"a row of totals": 1}
+    assert Table(write(SAVED_AS["totals row"])).excluded == {"rows of totals": 1}
     brands = Table(write("brand,pumps\nTotal,4\nShell,2\nTotal,6\n"))
     assert brands.select(pumps=Number("pumps"))["pumps"].tolist() == [4, 2, 6]
 

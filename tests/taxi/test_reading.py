@@ -33,7 +33,7 @@ def test_every_row_is_counted_or_excluded_by_reason(tmp_path):
         "no position, or 0,0": 2,
         "a position outside the zones": 1,
         "no time": 1,
-        "a stray date": 1,
+        "rows with a stray date": 1,
     }
     assert (len(pickups.weeks), pickups.rows_used, pickups.rows_read) == (2, 672, 677)
     assert pickups.counts[["zone", "count"]].value_counts().to_dict() == {("07", 2): 336}
@@ -83,7 +83,7 @@ def test_start_and_end_are_both_included():
     trips = steady("2019-01-01", "2019-02-01")
     pickups = count_pickups(trips, start="2019-01-10", end="2019-01-12")
     assert pickups.exposure.sum() == 72
-    assert pickups.excluded == {"a date before start or after end": 28 * 48}
+    assert pickups.excluded == {"rows with a date before start or after end": 28 * 48}
 
 
 @pytest.fixture

@@ -45,10 +45,13 @@ class DataFile:
         import pooch
 
         pooch.get_logger().setLevel("WARNING")
+        registry, urls = {target.name: f"sha256:{self.sha256}"}, {target.name: url}
         try:
-            pooch.retrieve(url, f"sha256:{self.sha256}", fname=target.name, path=target.parent)
+            pooch.Pooch(target.parent, "", registry, urls, retry_if_failed=2).fetch(target.name)
         except (OSError, ValueError) as error:
             cause = "its hash was wrong" if "SHA256" in str(error) else type(error).__name__
+            if (reply := getattr(error, "response", None)) is not None:
+                cause = f"the server answered {reply.status_code} {reply.reason}"
             raise InputError(
                 f"Could not download {url} ({cause}). Save that file as {target}, "
                 f"or set {DATA_VARIABLE} to a folder that holds {self.path}."

@@ -143,7 +143,7 @@ def _delimited_part(
         f"compression = '{'gzip' if _is_gzip(path) else 'none'}', hive_partitioning = false)"
     )
     keep = _any_filled(range(width)) if width > 1 else "true"
-    passed_over = {"a row of units": 1} if found.has_units else {}
+    passed_over = {"rows of units": 1} if found.has_units else {}
     for reason, condition in _asides(found, relation, database).items():
         sql = f"SELECT count(*) FROM {relation} WHERE {keep} AND {condition}"
         passed_over[reason] = database.sql(sql).fetchall()[0][0]
@@ -167,10 +167,12 @@ def _asides(
     """The conditions for the rows that are not data, by reason."""
     asides, width = {}, len(found.header)
     if found.notes:
-        asides["a note"] = f"list_contains([{', '.join(map(quote, found.notes))}], trim(c0))"
+        asides["notes and comments"] = (
+            f"list_contains([{', '.join(map(quote, found.notes))}], trim(c0))"
+        )
     if found.repeats_header:
         same = (f"trim(c{i}) = {quote(cell)}" for i, cell in enumerate(found.header) if cell)
-        asides["a repeated header"] = f"({' AND '.join(same)})"
+        asides["repeated headers"] = f"({' AND '.join(same)})"
     cells = [(i, cell) for row in found.labelled for i, cell in enumerate(row[:width])]
     # The plainer labels are tried alone too, in case "All" or "Total Wine" is a name.
     for pattern in (layout.PERHAPS_TOTAL, layout.TOTAL) if cells else ():
@@ -178,7 +180,7 @@ def _asides(
         tests = (f"regexp_full_match(lower(trim(c{i})), {quote(pattern)})" for i in labelled)
         is_total = f"coalesce({' OR '.join(tests) or 'false'}, false)"
         if found.ends_in_total or _adds_up(is_total, cells, relation, database):
-            return asides | {"a row of totals": is_total}
+            return asides | {"rows of totals": is_total}
     return asides
 
 

@@ -26,10 +26,10 @@ from citybook.common.validation import check_date
 from citybook.inputs.tables import connect
 from citybook.inputs.times import local_sql
 
-STRAY = "a stray date"
+STRAY = "rows with a stray date"
 """The reason under which to count trips on days that the record does not cover."""
 
-OUT_OF_SPAN = "a date before start or after end"
+OUT_OF_SPAN = "rows with a date before start or after end"
 
 THIN_SHARE = 0.01
 _MISSED_TRIPS = 30

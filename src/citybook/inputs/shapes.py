@@ -59,7 +59,7 @@ class Layer:
     def excluded(self) -> dict[str, int]:
         """Rows that `select` leaves out, by reason."""
         absent = int(self.geometry.isna().sum())
-        return self.table.excluded | ({"no shape or position": absent} if absent else {})
+        return self.table.excluded | ({"rows with no shape or position": absent} if absent else {})
 
     def select(
         self, fields: Mapping[str, Field] | None = None, /, **named: Field
@@ -149,7 +149,9 @@ def read_places(
     label = label or layer.table.guess(*PLACE_NAMES) or place_id
     extras = {f"n{index}": Number(column) for index, column in enumerate(numbers)}
     places = layer.select(extras, id=Id(place_id), name=Text(label))
-    counts = layer.adjusted | {f"places with {why}": n for why, n in layer.excluded.items()}
+    counts = layer.adjusted | {
+        f"{why}, in the list of places": n for why, n in layer.excluded.items()
+    }
     counts["places with no id, left out"] = int(places["id"].isna().sum())
     places = places.dropna(subset="id")
     if places.empty:
