@@ -54,7 +54,10 @@ def book(tmp_path):
 
 @pytest.fixture
 def serve():
-    """Serve `answer(path)` on loopback. Gives the address, and the list of paths asked for."""
+    """Serve `answer(path)` on loopback. Gives the address, and the list of paths asked for.
+
+    An answer is a body, None for a 404, or a status, headers and a body.
+    """
     servers = []
 
     def start(answer):
@@ -64,7 +67,11 @@ def serve():
             def do_GET(self):
                 requested.append(self.path)
                 body = answer(self.path)
-                self.send_response(404 if body is None else 200)
+                plain = (404 if body is None else 200, {}, body)
+                status, headers, body = body if isinstance(body, tuple) else plain
+                self.send_response(status)
+                for header in headers.items():
+                    self.send_header(*header)
                 self.end_headers()
                 self.wfile.write(body or b"")
 
@@ -72,7 +79,7 @@ def serve():
                 pass
 
         servers.append(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
-        threading.Thread(target=servers[-1].serve_forever, daemon=True).start()
+        threading.Thread(target=servers[-1].serve_forever, args=[0.01], daemon=True).start()
         return f"http://127.0.0.1:{servers[-1].server_port}", requested
 
     yield start
