@@ -1,12 +1,18 @@
+import errno
+import io
 import json
+import re
+import shutil
 import signal
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 
 from citybook import InputError
-from citybook.publish.output import replacing
+from citybook.publish import output as swapping
+from citybook.publish.output import MANIFEST, replacing
 
 
 def write(output, files):
@@ -50,6 +56,84 @@ def test_a_failure_changes_nothing(tmp_path):
     with pytest.raises(ZeroDivisionError), replacing(tmp_path, []) as (fresh, _):
         (fresh / "report.html").write_text(str(1 / 0))
     assert contents(tmp_path) == {"report.html": "1"}
+
+
+def test_a_folder_of_the_first_format_is_replaced_whole(tmp_path):
+    shutil.copytree(Path(__file__).parent / "format-1", tmp_path, dirs_exist_ok=True)
+    write(tmp_path, {"results.json": "2", "tables/new.csv": "2"})
+    assert contents(tmp_path) == {"results.json": "2", "tables/new.csv": "2"}
+
+
+def test_a_file_where_a_folder_must_go_changes_nothing(tmp_path):
+    write(tmp_path, {"report.html": "1"})
+    (tmp_path / "tables").write_text("mine")
+    with pytest.raises(InputError, match='holds "tables"'):
+        write(tmp_path, {"report.html": "2", "tables/a.csv": "2"})
+    assert contents(tmp_path) == {"report.html": "1", "tables": "mine"}
+
+
+def everything(folder):
+    return {path: path.is_dir() or path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize(
+    ("owner", "step", "calls", "error", "message"),
+    [
+        (Path, "rename", 7, PermissionError(errno.EACCES, "Denied", "a.csv"), "a.csv.*close it"),
+        (Path, "replace", 1, OSError(errno.EIO, "Input/output error"), "Input/output"),
+        (shutil, "copyfile", 3, OSError(errno.ENOSPC, "No space left"), "No space left"),
+    ],
+)
+def test_a_swap_that_fails_at_any_step_is_undone(
+    tmp_path, monkeypatch, capsys, owner, step, calls, error, message
+):
+    out, new = tmp_path / "out", {"edited.txt": "2", "maps/b.gpkg": "2", "tables/a.csv": "2"}
+    write(out, {"edited.txt": "1", "old/c.csv": "1", "tables/a.csv": "1", "z.html": "1"})
+    (out / "edited.txt").write_text("mine")
+    before, real = everything(out), getattr(owner, step)
+    for failing in range(calls):
+        for name, text in new.items():
+            (tmp_path / "work/output" / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / "work/output" / name).write_text(text)
+        outcomes = iter([None] * failing + [error])
+
+        def faulty(*arguments, outcomes=outcomes):
+            if outcome := next(outcomes, None):
+                raise outcome
+            return real(*arguments)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(owner, step, faulty)
+            patch.setattr("sys.stdin", io.StringIO("swap"))
+            assert swapping._swap_when_told(tmp_path / "work", out) == 1
+        assert re.search(message, capsys.readouterr().err)
+        assert everything(out) == before and not (tmp_path / "work").exists()
+    write(out, new)
+    assert contents(out) == new | {"edited.edited-1.txt": "mine"}
+
+
+def test_a_swap_that_was_cut_short_is_finished_by_the_next_run(tmp_path):
+    write(tmp_path, {"report.html": "1", "a.csv": "1"})
+    (tmp_path / ".citybook-incoming").mkdir()
+    (tmp_path / MANIFEST).rename(tmp_path / ".citybook-incoming" / MANIFEST)
+    write(tmp_path, {"report.html": "2"})
+    assert contents(tmp_path) == {"report.html": "2"}
+
+
+@pytest.mark.parametrize("text", ["", "[]", "{}", '{"files": 1}'])
+def test_a_damaged_manifest_is_named_before_the_run(tmp_path, text):
+    (tmp_path / MANIFEST).write_text(text)
+    with pytest.raises(InputError, match="blank or damaged"), replacing(tmp_path, []):
+        pytest.fail("the run started")
+
+
+def test_an_unwritable_folder_is_named_before_the_run(tmp_path, monkeypatch):
+    def refuse(dir):  # a real refusal would not stop the root user
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    monkeypatch.setattr(swapping, "TemporaryFile", refuse)
+    with pytest.raises(InputError, match="Permission denied"), replacing(tmp_path / "a/b", []):
+        pytest.fail("the run started")
 
 
 def descendants_when(process, word):
