@@ -23,7 +23,6 @@ sphinx:
     mathjax_path: mathjax/tex-chtml-full.js
     html_copy_source: false
     html_scaled_image_link: false
-    html_show_search_summary: false  # summaries need a web server
     html_theme_options:
       use_download_button: false
       use_fullscreen_button: false

@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` is instant."""
 
+import errno
+import gc
 import os
 import signal
 import sys
@@ -35,16 +37,19 @@ def commands() -> None:
 
 
 @commands.command()
+@click.argument("page", required=False)
 @_parameter_file
 @_formats
 @click.option("-o", "--output", type=_PATH, default="_build", show_default=True, metavar="DIR")
-def build(parameter_file: Path | None, formats: list[str], output: Path) -> None:
-    """Execute every chapter and build the book."""
+def build(page: str | None, parameter_file: Path | None, formats: list[str], output: Path) -> None:
+    """Execute every chapter and build the book.
+
+    With PAGE, build that page alone into DIR/preview, and leave the whole book as it was.
+    """
     from citybook.publish.build import build
 
-    build(output, formats=formats, parameter_file=parameter_file)
-    for name in formats:
-        click.echo(output / ("html/index.html" if name == "html" else f"citybook.{name}"))
+    for path in build(output, formats=formats, parameter_file=parameter_file, page=page):
+        click.echo(path)
 
 
 @commands.command()
@@ -117,7 +122,7 @@ def batch(file: Path, formats: list[str], scheduler: str | None, output: Path) -
 @click.argument("folder", type=_PATH, metavar="DIR")
 def init(folder: Path) -> None:
     """Copy the book's sources into a folder, to edit and build."""
-    from citybook.publish.editable import copy_book
+    from citybook.publish.build import copy_book
 
     copy_book(folder)
     click.echo(f"Run `citybook build` in {folder} to build this copy.")
@@ -128,9 +133,24 @@ def main() -> None:
     if sys.getfilesystemencoding() == "ascii":  # names of files and columns need UTF-8
         command = [sys.executable, "-P", "-m", "citybook", *sys.argv[1:]]
         os.execve(sys.executable, command, os.environ | {"PYTHONUTF8": "1"})
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up, as after Ctrl-C
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):  # the last two come from a closed terminal
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _interrupt)
+    gc.set_threshold(200_000)  # imports make many objects, and little garbage
     try:
-        commands()
+        commands(windows_expand_args=False)  # a quoted glob is for citybook to expand
     except (InputError, BuildError) as error:
-        click.echo(f"Error: {error}", err=True)
+        click.echo(" ".join([f"Error: {error}", *getattr(error, "__notes__", [])]), err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        sys.exit(f"Error: The disk that holds {error.filename or 'temporary files'} is full.")
+    finally:
+        gc.freeze()  # spares the interpreter a last, slow collection
+
+
+def _interrupt(number: int, _frame: object) -> None:
+    """Clean up as after Ctrl-C, undisturbed by a second signal."""
+    signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt

@@ -47,6 +47,11 @@ class SmallBook:
         return {path.relative_to(self / name).as_posix(): path.read_bytes() for path in paths}
 
 
+@pytest.fixture(scope="session")
+def new_book():
+    return SmallBook
+
+
 @pytest.fixture
 def book(tmp_path):
     return SmallBook(tmp_path / "book")

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import time
@@ -6,11 +7,46 @@ import pandas as pd
 import psutil
 import pytest
 
-pytestmark = pytest.mark.slow
+from citybook.publish.batch_index import IndexRow, write_index
 
 OWN = "square,metres,lon,lat\nA,4,2.3,48.8\nB,5,2.4,48.9\n"
 
 
+def test_the_index_names_no_other_file_and_no_folder(book):
+    (book / "own-salaries.csv").write_text(OWN)
+    (book / "runs.yml").write_text(
+        "chapter: areas\nruns:\n  Near: {data: own-salary.csv}\n  Far: {data: zz}\n"
+        "  Glob: {data: 'a b/*.csv'}\n  Folder: {data: chapters}"
+    )
+    assert 'mean "own-salaries.csv"' in book.cli("batch", "runs.yml", "-o", "out", status=2)
+    for name in ("index.html", "summary.csv"):
+        text = (book / "out" / name).read_text(encoding="utf-8")
+        assert "own-salary.csv" in text and "*.csv" in text
+        assert not any(word in text for word in ("salaries", "_toc", book.folder.parent.name))
+
+
+def test_the_index_keeps_units_apart_and_shows_no_gap_as_zero(tmp_path):
+    def row(name, unit, size, share):
+        headlines = [
+            {"name": "size", "label": f"Size ({unit})", "percent": False},
+            {"name": "share", "label": "Share", "percent": True},
+        ]
+        return IndexRow(name, "areas", "report.html", {"size": size, "share": share}, headlines)
+
+    rows = [row("A", "km", 1234, 0.255), row("B", "miles", 7, None)]
+    write_index("Sizes", rows, tmp_path, tmp_path / "scratch")
+    table = (tmp_path / "index.html").read_text(encoding="utf-8").partition("<thead>")[2]
+    cells = re.findall(r">([^<>\n]+)(?:</a>)?</t[dh]>", table)
+    assert cells == [
+        *("Run", "Size (km)", "Share", "Size (miles)"),
+        *("A", "1,234", "25.5%", "–"),
+        *("B", "–", "–", "7"),
+    ]
+    chart = next(tmp_path.rglob("*.svg")).read_text(encoding="utf-8")
+    assert chart.count(">no value<") == 3 and ">25.5%<" in chart
+
+
+@pytest.mark.slow
 def test_one_failure_does_not_stop_the_rest(book):
     (book / "own.csv").write_text(OWN)
     (book / "runs.yml").write_text(
@@ -24,6 +60,7 @@ def test_one_failure_does_not_stop_the_rest(book):
     index = (book / "out/index.html").read_text(encoding="utf-8")
     assert 'href="Old-town/report.html"' in index and "Two &lt;towns&gt;" in index
     assert ">41<" in index and (book / "out/Old-town/report.pdf").exists()
+    assert ">Total area (m²)<" in index and ">Draw<" not in index and "<figure" in index
 
     good = book.files("out/Old-town")
     (book / "own.csv").write_text(OWN.replace(",5,", ",5000,"))
@@ -31,6 +68,7 @@ def test_one_failure_does_not_stop_the_rest(book):
     assert book.files("out/Old-town") == good
 
 
+@pytest.mark.slow
 def test_a_cluster_finishes_the_batch_when_a_worker_is_killed(book):
     from distributed import Client, LocalCluster
 

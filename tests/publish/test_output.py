@@ -163,7 +163,8 @@ def assert_all_end(processes):
 
 
 @pytest.mark.slow
-def test_killing_a_build_at_any_stage_leaves_a_whole_book_and_no_kernel(book):
+def test_killing_a_build_at_any_stage_leaves_a_whole_book_and_no_kernel(book, tmp_path):
+    (tmp_path / "temporary").mkdir()
     book.cli("build")
     good = book.files("_build")
     (book / "slow.yml").write_text("pause: 600\nseed: 5")
@@ -173,19 +174,24 @@ def test_killing_a_build_at_any_stage_leaves_a_whole_book_and_no_kernel(book):
         ("slow.yml", "publish.kernel", 6, signal.SIGKILL),
         ("slow.yml", "publish.kernel", 6, signal.SIGINT),
         ("slow.yml", "publish.kernel", 0, signal.SIGTERM),
+        ("slow.yml", "publish.kernel", 6, signal.SIGHUP),
         ("other.yml", "jupyter_book", 0, signal.SIGKILL),
     ]:
-        build = book.start("build", "--params", edition)
+        build = book.start("build", "--params", edition, TMPDIR=str(tmp_path / "temporary"))
         children = descendants_when(build, stage)
         time.sleep(wait)
+        children += psutil.Process(build.pid).children(recursive=True)
         build.send_signal(how)
         build.communicate(timeout=60)
         assert_all_end(children)
         assert book.files("_build") == good
+        assert not list((tmp_path / "temporary").glob("*/output")), how
 
     # Killed while the files are being swapped, it leaves the whole of the new book.
     build = book.start("build", "--params", "other.yml")
     children = descendants_when(build, "publish.output")
+    while not (book / "_build/.citybook-incoming").exists() and build.poll() is None:
+        time.sleep(0.001)
     build.kill()
     build.communicate()
     assert_all_end(children)

@@ -4,7 +4,7 @@ from citybook import InputError
 from citybook.parameters.declarations import declared_kinds, read_declarations, write_values
 from citybook.parameters.kinds import Kind
 from citybook.parameters.resolution import resolve
-from citybook.publish.pages import chapter_from_file, find_chapter, read_book
+from citybook.publish.pages import find_chapter, read_book
 
 
 @pytest.fixture(autouse=True)
@@ -27,16 +27,17 @@ def inside_the_book(book, monkeypatch):
     ],
 )
 def test_a_typed_value_takes_its_declared_type(kind, typed, value):
-    assert Kind.parse(kind).convert(typed) == value
+    assert Kind.parse(kind).convert("a", typed) == value
 
 
 @pytest.mark.parametrize(
     ("kind", "typed", "message"),
     [
-        ("integer[0]", "-1", "greater than or equal to 0"),
-        ("integer[1, 22]", "23", "less than or equal to 22"),
-        ("integer", "1.5", "integer"),
-        ("number", "nan", "finite"),
+        ("integer[0]", "-1", "at least 0"),
+        ("integer[1, 22]", "23", "at most 22"),
+        ("integer", "1.5", "whole number"),
+        ("number", "nan", "a number"),
+        ("boolean", "maybe", "true or false"),
         ("point", "34,-118", "longitude first"),
         ("date", "01/02/2019", "2019-01-31"),
         ("timezone", "America/NewYork", "America/New_York"),
@@ -45,7 +46,7 @@ def test_a_typed_value_takes_its_declared_type(kind, typed, value):
 )
 def test_a_wrong_value_says_what_is_right(kind, typed, message):
     with pytest.raises(ValueError, match=message):
-        Kind.parse(kind).convert(typed)
+        Kind.parse(kind).convert("a", typed)
 
 
 @pytest.mark.parametrize("text", ['a "b" \\ c', "x  # y", "'); import os #", "é\u2028\n1", "😀"])
@@ -92,7 +93,7 @@ def test_a_file_keeps_text_as_typed_and_paths_relative_to_itself(book):
     (book / "data/squares/mine.yml").write_text(
         "data: squares.csv\nname: 06075\nside: NO\ntiles:\n"
     )
-    values = chapter_from_file("areas", book / "data/squares/mine.yml").values
+    values = find_chapter("areas", book / "data/squares/mine.yml").values
     assert values["data"] == str(book / "data/squares/squares.csv")
     assert (values["name"], values["side"], values.get("tiles")) == ("06075", "NO", None)
 

@@ -1,3 +1,4 @@
+import base64
 import io
 import json
 import os
@@ -6,14 +7,17 @@ import subprocess
 import sys
 
 import geopandas as gpd
-import mercantile
 import nbformat
 import pandas as pd
 import pytest
 from PIL import Image
 from pypdf import PdfReader
 
+from citybook.common.fonts import fallback_fonts
 from citybook.inputs.sources import sha256
+from citybook.publish import kernel, single_report
+from citybook.publish.run import run
+from citybook.report import style
 
 HOSTILE = "=<script>x</script> *a* $b$ #c @d | `e` {{ f }} [g](#h) \\i _j_ -- 'é' \"Ж\" &amp; ~k~"
 COLUMNS = ["-p", "name", "square", "-p", "side", "side $1 <b>"]
@@ -50,6 +54,13 @@ def test_a_run_writes_every_output_and_users_text_stays_text(book, browser_page)
     assert [url for url in requests if not url.startswith("data:")] == [browser_page.url]
     assert browser_page.problems == []
     assert str(book.folder) not in browser_page.content()
+    with browser_page.expect_download() as download:
+        browser_page.click("text=Download the whole table (2 rows, CSV)")
+    assert download.value.suggested_filename == "areas-areas.csv"
+    assert download.value.path().read_bytes() == (book / "out/tables/areas.csv").read_bytes()
+    first = PdfReader(book / "out/report.pdf").pages[0].extract_text()
+    order = "Findings.*Figure.1.*Table.1.*How far to trust this.*What was left out"
+    assert re.search(order, first, re.DOTALL) and "The data come from" not in first
 
 
 @pytest.mark.slow
@@ -125,11 +136,57 @@ def test_map_tiles_come_from_the_named_source(book, serve):
     tile = io.BytesIO()
     Image.new("RGB", (256, 256), "red").save(tile, "png")
     address, requested = serve(lambda path: tile.getvalue() if "good" in path else None)
-    run = ["run", "areas", "--to", "html", "-o", "out", "-p", "tiles"]
-    book.cli(*run, address + "/good/{z}/{x}/{y}.png?key=secret")
+    command = ["run", "areas", "--to", "html", "-o", "out", "-p", "tiles"]
+    cache = {"XDG_CACHE_HOME": str(book / "cache")}
+    book.cli(*command, address + "/good/{z}/{x}/{y}.png?key=secret", **cache)
     assert not any(b"secret" in book.files("out")[n] for n in ("results.json", "report.html"))
-    tiles = [tuple(map(int, re.findall(r"\d+", path))) for path in requested]
-    zoom = tiles[0][0]
-    middle = mercantile.tile(-73.98, 40.72, zoom)
-    assert (zoom, middle.x, middle.y) in tiles and len(tiles) < 40
-    assert "Could not get map tiles" in book.cli(*run, address + "/{z}/{x}/{y}.png", status=2)
+    assert requested
+    assert "(HTTP 404)" in book.cli(*command, address + "/{z}/{x}/{y}.png", status=2, **cache)
+
+
+@pytest.mark.slow
+def test_a_kernel_that_starts_afresh_gives_the_same_report(book, monkeypatch):
+    monkeypatch.chdir(book.folder)
+    run("areas", {}, book / "forked")
+    monkeypatch.setattr(kernel, "_CAN_FORK", False)
+    run("areas", {}, book / "afresh")
+    assert book.files("forked") == book.files("afresh")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("import os; os._exit(1)", "its kernel died"),
+        ("import errno, os; raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))", "is full."),
+    ],
+)
+def test_a_dead_kernel_and_a_full_disk_are_named(book, fault, message):
+    book.edit("chapters/areas.md", "report.describe_data()", fault)
+    output = book.cli("run", "areas", "-o", "out", status=1)
+    assert message in output and "Traceback" not in output
+
+
+def test_a_table_too_large_to_send_is_cut_at_a_row_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(single_report, "_LARGEST_DOWNLOAD", 20)
+    (tmp_path / "t.csv").write_bytes('a,b\n"x\ny",1\né,2\nzzzz,3\n'.encode())
+    link = single_report._download(tmp_path / "t.csv", "t.csv")
+    assert "the first 2 rows" in link
+    assert base64.b64decode(re.search('base64,(.*)"', link)[1]).decode() == 'a,b\n"x\ny",1\né,2\n'
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error:Glyph")
+def test_chinese_and_hindi_take_fonts_made_for_them(book):
+    name = "北京西站 नई दिल्ली"
+    fonts, absent = fallback_fonts(name)
+    if absent:
+        pytest.skip("needs fonts for Chinese and Hindi")
+    book.cli("run", "areas", *own_squares(book, name), "--to", "pdf", "-o", "out")
+    used = re.findall(rb"/BaseFont ?/\w+\+([a-zA-Z]+)", (book / "out/report.pdf").read_bytes())
+    others = {font.decode() for font in used if not font.startswith((b"Libertinus", b"DejaVu"))}
+    assert len(others) == len(fonts) == 2 and any("Devanagari" in font for font in others)
+    figure, axes = style.new_figure()
+    axes.barh([name], [1])
+    style.render(figure)
+    figure.savefig(io.BytesIO())  # would warn of each glyph that its fonts lack

@@ -5,7 +5,7 @@ import shapely
 from operating import operate
 
 from citybook.publish.interactive import spec_element, viewer_script
-from citybook.publish.pandoc import ASSETS
+from citybook.publish.programs import ASSETS
 from citybook.report.explorer import Explorer, Menu, Plan, chosen, live_title, rows
 
 CHAPTERS = ["flows", "site-similarity", "taxi-hierarchy", "missing-ratings", "compactness"]

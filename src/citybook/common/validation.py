@@ -25,7 +25,7 @@ def check_number(
 ) -> float:
     """A finite number within the limits. It may equal `least` and `most`, but not the others."""
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise _refusal(name, value, "It should be a number.")
+        raise refusal(name, value, "It should be a number.")
     number = float(value)
     limits = [
         ("at least", least, number.__ge__),
@@ -35,7 +35,7 @@ def check_number(
     ]
     if not all(limit is None or holds(float(limit)) for _, limit, holds in limits):
         words = (f"{word} {limit:,.12g}" for word, limit, _ in limits if limit is not None)
-        raise _refusal(name, value, f"It should be {' and '.join(words)}.")
+        raise refusal(name, value, f"It should be {' and '.join(words)}.")
     return number
 
 
@@ -44,7 +44,7 @@ def check_integer(
 ) -> int:
     """A whole number from `least` to `most`."""
     if isinstance(value, bool) or not isinstance(value, Integral):
-        raise _refusal(name, value, "It should be a whole number.")
+        raise refusal(name, value, "It should be a whole number.")
     check_number(name, value, least=least, most=most)
     return int(value)
 
@@ -57,7 +57,7 @@ def check_seed(seed: Any) -> int:
 def check_choice(name: str, value: Choice, choices: Collection[Any]) -> Choice:
     """One of the choices."""
     if value not in list(choices):
-        raise _refusal(name, value, nearest(str(value), choices))
+        raise refusal(name, value, nearest(str(value), choices))
     return value
 
 
@@ -67,18 +67,19 @@ def check_date(name: str, value: Any) -> datetime.datetime:
         moment = datetime.datetime.fromisoformat(str(value).strip())
     except ValueError:
         advice = "It should be a date written as 2019-01-31 or 2019-01-31 06:00."
-        raise _refusal(name, value, advice) from None
+        raise refusal(name, value, advice) from None
     if moment.tzinfo:
-        raise _refusal(name, value, "It should be a local time, with no offset.")
+        raise refusal(name, value, "It should be a local time, with no offset.")
     return moment
 
 
 def check_timezone(name: str, value: Any) -> str:
     """The name of an IANA time zone."""
     if (zone := str(value).strip()) not in _timezones():
-        raise _refusal(name, value, f"It is not a time zone. {nearest(zone, sorted(_timezones()))}")
+        raise refusal(name, value, f"It is not a time zone. {nearest(zone, sorted(_timezones()))}")
     return zone
 
 
-def _refusal(name: str, value: Any, advice: str) -> InputError:
+def refusal(name: str, value: Any, advice: str) -> InputError:
+    """The error for a value that no check here covers."""
     return InputError(f'Parameter "{name}" cannot be "{value}". {advice}')

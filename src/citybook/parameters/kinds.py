@@ -1,16 +1,22 @@
 """The types that a parameter can have, and how a typed or stored value becomes one."""
 
-import datetime
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Any
-from zoneinfo import available_timezones
-
-from pydantic import Field, TypeAdapter, ValidationError
+from typing import Any
 
 from citybook.common.errors import BuildError, nearest
+from citybook.common.validation import (
+    check_choice,
+    check_date,
+    check_integer,
+    check_number,
+    check_timezone,
+    refusal,
+)
 
+_TRUE, _FALSE = ("true", "yes", "on", "1", "t", "y"), ("false", "no", "off", "0", "f", "n")
 FILE_KINDS = ("data", "file", "files")
 LIST_KINDS = ("columns", "texts", "numbers", "point")
 
@@ -29,15 +35,11 @@ class Kind:
             raise BuildError(
                 f'"{annotation}" is not a parameter type. {nearest(annotation, _CONVERTERS)}'
             )
-        return cls(match[1], tuple(_items(match[2] or "")))
+        return cls(match[1], tuple(_items(annotation, match[2] or "")))
 
-    def convert(self, value: Any) -> Any:
-        """The value as plain JSON data. A `ValueError` says what is wrong with it."""
-        try:
-            return _CONVERTERS[self.name](value, *self.arguments)
-        except ValidationError as error:
-            problem = error.errors()[0]["msg"].replace("Input", "It").split(", unable")[0]
-            raise ValueError(f"{problem}.") from None
+    def convert(self, parameter: str, value: Any) -> Any:
+        """The parameter's value as plain JSON data."""
+        return _CONVERTERS[self.name](parameter, value, *self.arguments)
 
     def __str__(self) -> str:
         if self.name == "choice":
@@ -47,68 +49,61 @@ class Kind:
         return f"{self.name}, {self.arguments[0]} or more" if self.arguments else self.name
 
 
-def _text(value: Any) -> str:
+def _text(name: str, value: Any) -> str:
     if isinstance(value, list | tuple | dict):
-        raise ValueError("It should be a single value.")
+        raise refusal(name, value, "It should be a single value.")
     return str(value).strip()
 
 
-def _items(value: Any) -> list[str]:
-    items = value if isinstance(value, list | tuple) else _text(value).split(",")
-    return [text for item in items if (text := _text(item))]
+def _items(name: str, value: Any) -> list[str]:
+    items = value if isinstance(value, list | tuple) else _text(name, value).split(",")
+    return [text for item in items if (text := _text(name, item))]
 
 
-def _bounded(kind: type) -> Callable[..., Any]:
-    def convert(value: Any, least: str | None = None, most: str | None = None) -> Any:
-        limits = Field(ge=least and kind(least), le=most and kind(most), allow_inf_nan=False)
-        bounded: Any = Annotated[kind, limits]
-        return TypeAdapter(bounded).validate_python(_text(value))
+def _numeric(check: Callable[..., Any]) -> Callable[..., Any]:
+    def convert(name: str, value: Any, *limits: str) -> Any:
+        number: Any = _text(name, value)
+        with suppress(ValueError):
+            is_whole = re.fullmatch(r"([-+]?\d+)(\.0*)?", number)
+            number = int(is_whole[1]) if is_whole else float(number)
+        return check(name, number, **dict(zip(("least", "most"), map(float, limits), strict=False)))
 
     return convert
 
 
-def _choice(value: Any, *choices: str) -> str:
-    if _text(value).lower() not in choices:
-        raise ValueError(nearest(_text(value), choices))
-    return _text(value).lower()
+_number = _numeric(check_number)
 
 
-def _point(value: Any) -> list[float]:
-    items = _items(value)
-    if len(items) != 2:
-        raise ValueError("It should be lon,lat in degrees, such as -73.99,40.75.")
-    lon, lat = (_bounded(float)(item) for item in items)
+def _numbers(name: str, value: Any, *limits: str) -> list[float]:
+    return [_number(name, item, *limits) for item in _items(name, value)]
+
+
+def _boolean(name: str, value: Any) -> bool:
+    if (word := _text(name, value).lower()) not in _TRUE + _FALSE:
+        raise refusal(name, value, "It should be true or false.")
+    return word in _TRUE
+
+
+def _point(name: str, value: Any) -> list[float]:
+    if len(_items(name, value)) != 2:
+        raise refusal(name, value, "It should be lon,lat in degrees, such as -73.99,40.75.")
+    lon, lat = _numbers(name, value)
     if abs(lon) > 180 or abs(lat) > 90:
-        raise ValueError("It should be lon,lat in degrees, longitude first.")
+        raise refusal(name, value, "It should be lon,lat in degrees, longitude first.")
     return [lon, lat]
 
 
-def _date(value: Any) -> str:
+def _encoding(name: str, value: Any) -> str:
     try:
-        moment = datetime.datetime.fromisoformat(_text(value))
-    except ValueError:
-        raise ValueError("It should be a date written as 2019-01-31 or 2019-01-31 06:00.") from None
-    if moment.tzinfo:
-        raise ValueError("It should be a local time, with no offset.")
-    return moment.isoformat(sep=" ").removesuffix(" 00:00:00")
-
-
-def _timezone(value: Any) -> str:
-    if _text(value) not in (zones := available_timezones()):
-        raise ValueError(f"It is not a time zone. {nearest(_text(value), sorted(zones))}")
-    return _text(value)
-
-
-def _encoding(value: Any) -> str:
-    try:
-        "a".encode(_text(value))
+        "a".encode(encoding := _text(name, value))
     except LookupError:
-        raise ValueError("It should be an encoding such as utf-8, cp1252 or utf-16.") from None
-    return _text(value)
+        advice = "It should be an encoding such as utf-8, cp1252 or utf-16."
+        raise refusal(name, value, advice) from None
+    return encoding
 
 
-def _paths(value: Any) -> str | list[str]:
-    return _items(value) if isinstance(value, list | tuple) else _text(value)
+def _paths(name: str, value: Any) -> str | list[str]:
+    return _items(name, value) if isinstance(value, list | tuple) else _text(name, value)
 
 
 _CONVERTERS: dict[str, Callable[..., Any]] = {
@@ -116,14 +111,14 @@ _CONVERTERS: dict[str, Callable[..., Any]] = {
     "texts": _items,
     "column": _text,
     "columns": _items,
-    "integer": _bounded(int),
-    "number": _bounded(float),
-    "numbers": lambda value, *limits: [_bounded(float)(item, *limits) for item in _items(value)],
-    "boolean": lambda value: TypeAdapter(bool).validate_python(_text(value)),
-    "choice": _choice,
+    "integer": _numeric(check_integer),
+    "number": _number,
+    "numbers": _numbers,
+    "boolean": _boolean,
+    "choice": lambda name, value, *words: check_choice(name, _text(name, value).lower(), words),
     "point": _point,
-    "date": _date,
-    "timezone": _timezone,
+    "date": lambda name, value: str(check_date(name, value)).removesuffix(" 00:00:00"),
+    "timezone": check_timezone,
     "encoding": _encoding,
     "data": _paths,
     "file": _paths,

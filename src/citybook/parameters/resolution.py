@@ -44,7 +44,7 @@ def resolve(given: Mapping[str, Any], kinds: Mapping[str, Kind], *, chapter: str
         for preset, value in dataset.open(name, replaced=replaced).items():
             if values[preset] is None:
                 is_file = kinds[preset].name in FILE_KINDS
-                values[preset] = value if is_file else kinds[preset].convert(value)
+                values[preset] = value if is_file else kinds[preset].convert(preset, value)
                 stated[preset] = dataset.name if is_file else values[preset]
         inputs += dataset.describe(name)
     for name, kind in kinds.items():

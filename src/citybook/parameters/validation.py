@@ -27,10 +27,7 @@ def validate(
         elif value in (NONE, [], "none", "None") and "none" not in kinds[name].arguments:
             values[name] = NONE
         else:
-            try:
-                values[name] = kinds[name].convert(value)
-            except ValueError as error:
-                raise InputError(f'Parameter "{name}" cannot be "{value}". {error}') from None
+            values[name] = kinds[name].convert(name, value)
             if kinds[name].name in FILE_KINDS:
                 values[name] = _locate(name, values[name], chapter, folder)
     return values
@@ -48,9 +45,11 @@ def _locate(parameter: str, value: str | list[str], chapter: str, folder: Path) 
             return _locate(parameter, value.split(","), chapter, folder)
         if not glob.has_magic(value):
             siblings = [str(Path(value).with_name(p.name)) for p in sorted(path.parent.glob("*"))]
-            known = siblings + named
-            hint = nearest(value, known) if known else ""
-            raise InputError(f'Parameter "{parameter}": there is no file "{value}". {hint}')
+            error = InputError(f'Parameter "{parameter}": there is no file "{value}".')
+            if siblings or named:
+                # A note reaches the terminal, but not a batch's index, which is handed on.
+                error.add_note(nearest(value, siblings + named))
+            raise error
         path = Path(glob.escape(str(folder))) / Path(value).expanduser()
     expand(path)
     return str(path)

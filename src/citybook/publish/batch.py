@@ -1,11 +1,10 @@
 """`citybook batch`: many reports from one YAML file, and an index page that compares them."""
 
-import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,12 +12,15 @@ from typing import Any
 from citybook.common.errors import BuildError, InputError
 from citybook.parameters.files import read_mapping, require_mapping
 from citybook.publish.batch_index import IndexRow, write_index
-from citybook.publish.execute import Stop, execute
-from citybook.publish.formats import checked_formats
+from citybook.publish.execute import execute
+from citybook.publish.kernel import Kernels
 from citybook.publish.output import replacing
 from citybook.publish.pages import find_chapter
+from citybook.publish.programs import checked_formats
 from citybook.publish.progress import console
 from citybook.publish.single_report import write_report
+
+_FOLDERS = re.compile(r"""(?<![^\s"'(])(?:/|[A-Z]:\\)(?:[^"'\n/\\]*[^\s"'/\\][/\\])+""")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Outcome:
     job: Job
     files: dict[str, bytes] = field(default_factory=dict)
     error: Exception | None = None
+    values: dict[str, Any] = field(default_factory=dict)
+    headlines: list[dict[str, Any]] = field(default_factory=list)
 
 
 def batch(
@@ -57,10 +61,11 @@ def batch(
     with replacing(output, ["index.html", "summary.csv"]) as (fresh, scratch):
         for outcome in _on_cluster(jobs, scheduler) if scheduler else _on_this_machine(jobs):
             name, error = outcome.job.name, outcome.error or _deliver(outcome, output)
-            console.print(f"[{len(rows) + 1}/{len(jobs)}] {name}: {error or 'done'}")
-            values = {} if error else json.loads(outcome.files["results.json"])["values"]
+            said = " ".join([str(error or "done"), *getattr(error, "__notes__", [])])
+            console.print(f"[{len(rows) + 1}/{len(jobs)}] {name}: {said}")
             report = f"{_folder_name(name)}/report.{outcome.job.formats[0]}"
-            rows[name] = IndexRow(name, outcome.job.chapter, report, values, str(error or ""))
+            row = IndexRow(name, outcome.job.chapter, report, outcome.values, outcome.headlines)
+            rows[name] = replace(row, values={}, error=_for_others(error)) if error else row
             errors += [error] if error else []
         write_index(title, [rows[job.name] for job in jobs], fresh, scratch)
     if errors:
@@ -68,16 +73,20 @@ def batch(
         raise kind(f"{len(errors)} of {len(jobs)} runs failed. See {output / 'index.html'}.")
 
 
-def run_job(job: Job, stop: Stop | None = None) -> Outcome:
+def run_job(job: Job, kernels: Kernels | None = None) -> Outcome:
     """Run one job to the end, whatever goes wrong."""
+    if kernels is None:
+        with Kernels() as own:
+            return run_job(job, own)
     try:
         page = find_chapter(job.chapter).given(job.parameters, job.folder)
-        with TemporaryDirectory(prefix="citybook-") as scratch:
+        with TemporaryDirectory(dir=kernels.folder) as scratch:
             folder = Path(scratch, "output")
-            executed = execute(page, folder, for_book=False, stop=stop)
+            executed = execute(page, folder, kernels, for_book=False)
             write_report(executed, job.formats, folder, Path(scratch), name=job.name)
             paths = (path for path in folder.rglob("*") if path.is_file())
-            return Outcome(job, {p.relative_to(folder).as_posix(): p.read_bytes() for p in paths})
+            files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+            return Outcome(job, files, None, executed.results["values"], executed.headlines)
     except Exception as error:
         return Outcome(job, error=error)
 
@@ -97,6 +106,12 @@ def _read_jobs(content: Mapping[str, Any], file: Path, formats: Sequence[str]) -
     return list(jobs.values())
 
 
+def _for_others(error: Exception) -> str:
+    """Where it failed and why, less the traceback, the notes and the folders of this machine."""
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return _FOLDERS.sub("", " ".join(dict.fromkeys([lines[0], lines[-1]])))
+
+
 def _folder_name(name: str) -> str:
     return re.sub(r"[^\w-]+", "-", name).strip("-") or "run"
 
@@ -107,15 +122,15 @@ def _deliver(outcome: Outcome, output: Path) -> Exception | None:
             for name, content in outcome.files.items():
                 (fresh / name).parent.mkdir(exist_ok=True)
                 (fresh / name).write_bytes(content)
-    except InputError as error:
+    except (InputError, BuildError, OSError) as error:
         return error
     return None
 
 
 def _on_this_machine(jobs: Sequence[Job]) -> Iterator[Outcome]:
     """Each job's notebook runs in a kernel process, as many at once as there are cores."""
-    with ThreadPoolExecutor(os.cpu_count()) as pool, Stop() as stop:
-        for future in as_completed([pool.submit(run_job, job, stop) for job in jobs]):
+    with ThreadPoolExecutor(os.cpu_count()) as pool, Kernels(len(jobs)) as kernels:
+        for future in as_completed([pool.submit(run_job, job, kernels) for job in jobs]):
             yield future.result()
 
 

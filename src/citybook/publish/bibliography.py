@@ -12,7 +12,7 @@ from nbformat.v4 import new_markdown_cell
 from citybook.common.errors import BuildError, nearest
 from citybook.common.markup import MIME_TYPE
 from citybook.common.resources import book_root
-from citybook.publish.pandoc import pandoc
+from citybook.publish.programs import pandoc
 
 _CITATION = re.compile(r"(?<!\\)\]\(#cite-([\w-]+)\)")
 _ENTRY = re.compile(r'<div id="ref-([\w-]+)"[^>]*>\s*(.*?)\s*</div>', re.DOTALL)
@@ -25,7 +25,7 @@ def cited(markdown: str) -> set[str]:
 
 def reference_list(keys: Iterable[str]) -> str:
     """These entries as Markdown paragraphs with anchors, in alphabetical order."""
-    wanted, entries = set(keys), _entries(book_root() / "chapters" / "references")
+    wanted, entries = set(keys), entries_of_the_book()
     for key in sorted(wanted - entries.keys()):
         raise BuildError(f'The bibliography has no entry "{key}". {nearest(key, entries)}')
     listed = (f'<a id="cite-{key}"></a>{entry}' for key, entry in entries.items() if key in wanted)
@@ -47,6 +47,11 @@ def references_cell(notebook: NotebookNode) -> NotebookNode | None:
         return None
     source = f"## References\n\n{reference_list(keys)}"
     return new_markdown_cell(source, id="references", metadata={"tags": ["references"]})
+
+
+def entries_of_the_book() -> dict[str, str]:
+    """Every entry as Markdown, by key."""
+    return _entries(book_root() / "chapters" / "references")
 
 
 @cache

@@ -12,7 +12,7 @@ PANELS = {
 
 @dataclass(frozen=True)
 class Prose:
-    """Markdown. Its `role`, if any, is a key of `PANELS`, "data", "solution" or "reference"."""
+    """Markdown. Its `role`, if any, is a key of `PANELS`, "data" or "reference"."""
 
     markdown: str
     role: str | None = None
@@ -42,7 +42,7 @@ class Code:
 
 
 @dataclass(frozen=True)
-class Figure:
+class NumberedFigure:
     label: str
     caption: str
     alt: str
@@ -52,7 +52,7 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Table:
+class NumberedTable:
     label: str
     caption: str
     table: str
@@ -66,10 +66,27 @@ class Card:
     page: str
     question: str
     summary: str
-    figure: Figure
+    figure: NumberedFigure
 
 
-Block = Prose | Heading | Equation | Code | Figure | Table | Card
+@dataclass(frozen=True)
+class Solution:
+    """The answer to the exercise of this number: text, code and what the code showed."""
+
+    blocks: list["Block"]
+    exercise: str = ""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a report opens with. It stays together, and the evidence starts on a new page."""
+
+    blocks: list["Block"]
+
+
+Block = (
+    Prose | Heading | Equation | Code | NumberedFigure | NumberedTable | Card | Solution | Answer
+)
 
 
 @dataclass(frozen=True)
@@ -81,8 +98,14 @@ class Document:
     blocks: list[Block]
     numbered: bool = False
     parent: str | None = None
+    is_printed: bool = True
+
+    @property
+    def every_block(self) -> list[Block]:
+        """Its blocks, with those of an answer or a solution in their place."""
+        return [one for block in self.blocks for one in getattr(block, "blocks", [block])]
 
     @property
     def labels(self) -> list[str]:
         """The labels that its blocks define."""
-        return [label for block in self.blocks if (label := getattr(block, "label", None))]
+        return [label for one in self.every_block if (label := getattr(one, "label", None))]

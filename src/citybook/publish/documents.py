@@ -1,50 +1,60 @@
 """Arrange a page's blocks as a chapter, a case study, a single report or plain text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from citybook.common.errors import BuildError
 from citybook.common.markup import escape
 from citybook.inputs.datasets import datasets
-from citybook.publish.blocks import Block, Code, Document, Figure, Heading, Prose, Table
+from citybook.publish.blocks import (
+    Answer,
+    Block,
+    Code,
+    Document,
+    Heading,
+    NumberedFigure,
+    NumberedTable,
+    Prose,
+)
 from citybook.publish.execute import Executed
 from citybook.publish.generated import generate
 from citybook.publish.pages import Book, Page
-from citybook.publish.reading import cell_blocks, markdown_blocks, shown
+from citybook.publish.reading import markdown_blocks, notebook_blocks, shown
 
 _GENERATED = re.compile(r"^<!-- generate: (.+) -->$", re.MULTILINE)
-_ANSWER = ("findings", Figure, Table, "trust", "omissions")
+_ONLINE_ONLY = re.compile(r"^<!-- online only -->$", re.MULTILINE)
+_ANSWER = ("findings", NumberedFigure, NumberedTable, "trust", "omissions")
 
 
-def book_documents(book: Book, runs: Mapping[str, Executed]) -> list[Document]:
-    """Every page of the book, in order."""
+def book_documents(
+    book: Book, pages: Sequence[Page], runs: Mapping[str, Executed]
+) -> list[Document]:
+    """These pages of the book, in its order."""
     documents = []
     for part in book.parts:
-        for page in part.pages:
+        for page in (page for page in part.pages if page in pages):
+            marks = 0
             if page.name not in runs:
-                title, blocks = _titled(page, _text_blocks(page, book, runs))
+                text, marks = _ONLINE_ONLY.subn("", page.path.read_text(encoding="utf-8"))
+                title, blocks = _titled(page, _text_blocks(text, book, runs))
             elif page.is_rerun:
                 title, blocks = _case_study(runs[page.name])
             else:
-                title, blocks = _titled(page, _notebook_blocks(runs[page.name]))
+                title, blocks = _titled(page, notebook_blocks(runs[page.name].notebook))
             parent = page.chapter if page.is_rerun else None
-            documents.append(Document(page.name, title, blocks, part.numbered, parent))
+            documents.append(Document(page.name, title, blocks, part.numbered, parent, not marks))
     return documents
 
 
 def report_document(run: Executed) -> Document:
     """One run on its own: the answer and its evidence, or with `full` the whole chapter."""
-    title, blocks = _titled(run.page, _notebook_blocks(run))
+    title, blocks = _titled(run.page, notebook_blocks(run.notebook))
     if run.page.full:
         blocks.sort(key=lambda block: getattr(block, "role", "") not in ("findings", "trust"))
         return Document(run.page.name, title, blocks)
     if computed := [] if run.page.title else shown(run.notebook, "title"):
         title = computed[-1]["title"]
     return Document(run.page.name, title, _answer_first(blocks))
-
-
-def _notebook_blocks(run: Executed) -> list[Block]:
-    return [block for cell in run.notebook.cells for block in cell_blocks(cell)]
 
 
 def _titled(page: Page, blocks: list[Block]) -> tuple[str, list[Block]]:
@@ -61,12 +71,14 @@ def _answer_first(blocks: list[Block]) -> list[Block]:
         return _ANSWER.index(part) if part in _ANSWER else len(_ANSWER)
 
     shown_blocks = [block for block in blocks if not (isinstance(block, Code) and block.is_cell)]
-    return _without_empty_sections(sorted(shown_blocks, key=place))
+    answer = sorted((block for block in shown_blocks if place(block) < len(_ANSWER)), key=place)
+    evidence = [block for block in shown_blocks if place(block) == len(_ANSWER)]
+    return [Answer(answer), *_without_empty_sections(evidence)]
 
 
 def _case_study(run: Executed) -> tuple[str, list[Block]]:
     """A report inside the book, which opens with its own question and data."""
-    title, blocks = _titled(run.page, _notebook_blocks(run))
+    title, blocks = _titled(run.page, notebook_blocks(run.notebook))
     dataset = datasets(run.page.chapter).get(str(run.page.values.get("data")))
     question = getattr(dataset, "question", None)
     opening: list[Block] = [Prose(f"**{escape(question)}**")] if question else []
@@ -86,8 +98,8 @@ def _without_empty_sections(blocks: list[Block]) -> list[Block]:
     return kept[::-1]
 
 
-def _text_blocks(page: Page, book: Book, runs: Mapping[str, Executed]) -> list[Block]:
+def _text_blocks(text: str, book: Book, runs: Mapping[str, Executed]) -> list[Block]:
     blocks: list[Block] = []
-    for index, piece in enumerate(_GENERATED.split(page.path.read_text(encoding="utf-8"))):
+    for index, piece in enumerate(_GENERATED.split(text)):
         blocks += generate(piece, book, runs) if index % 2 else markdown_blocks(piece)
     return blocks

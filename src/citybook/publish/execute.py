@@ -1,26 +1,26 @@
 """Run a page's notebook with Papermill, in a kernel of its own, and deliver what it made."""
 
 import copy
+import errno
 import json
 import logging
 import os
 import platform
 import re
-import sys
 from collections.abc import Callable
-from concurrent.futures import CancelledError
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import requires, version
 from pathlib import Path
-from subprocess import Popen
+from queue import Empty
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import nbformat
 import papermill
-from jupyter_client.kernelspec import KernelSpec
+from jupyter_client.asynchronous import AsyncKernelClient
 from jupyter_client.manager import AsyncKernelManager
-from jupyter_core.utils import run_sync
 from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
@@ -31,10 +31,10 @@ from citybook.inputs.datasets import DATA_VARIABLE
 from citybook.parameters.declarations import write_values
 from citybook.parameters.kinds import FILE_KINDS
 from citybook.publish.bibliography import references_cell
+from citybook.publish.kernel import KernelProcess, Kernels
 from citybook.publish.pages import Page, parameters_cell, read_notebook
 from citybook.publish.reading import headings_only, shown
 
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # Papermill and nbclient log failures that are then raised, and reported, here.
 logging.getLogger("papermill").setLevel(logging.CRITICAL)
 
@@ -59,43 +59,46 @@ class Executed:
     headlines: list[dict[str, Any]]  # each has the `name` of a value, its `label` and `percent`
 
 
-class _OwnKernel(AsyncKernelManager):
-    """Starts this interpreter, whatever kernels the user has."""
+class _Client(AsyncKernelClient):
+    async def wait_for_ready(self, timeout: float | None = None) -> None:
+        """As Jupyter's own, less the fifth of a second that it spends on clearing old messages."""
+        while await self.is_alive():
+            self.kernel_info()
+            with suppress(Empty):
+                await self.get_shell_msg(timeout=1)
+                await self.get_iopub_msg(timeout=0.02)
+                return
+        raise DeadKernelError
 
-    @property
-    def kernel_spec(self) -> KernelSpec:
-        start = [sys.executable, "-P", "-m", "citybook.publish.kernel", "-f", "{connection_file}"]
-        options = ["--HistoryManager.enabled=False", "--log-level=ERROR"]
-        return KernelSpec(argv=start + options, language="python", display_name="Python 3")
 
+class _Manager(AsyncKernelManager):
+    """Lets Papermill talk to a kernel that `Kernels` has started."""
 
-class Stop:
-    """Leaving its `with` block kills the kernels that still run under it, and any that start."""
+    has_kernel = True
+    process: KernelProcess
+    _client: _Client | None = None
 
-    def __init__(self) -> None:
-        self._kernels: list[Popen[bytes]] = []
-        self._is_set = False
+    async def _async_is_alive(self) -> bool:
+        return self.process.poll() is None
 
-    def __enter__(self) -> "Stop":
-        return self
+    is_alive = _async_is_alive
 
-    def __exit__(self, *_: object) -> None:
-        self._is_set = True
-        for process in self._kernels:
-            process.kill()
+    def client(self, **_: Any) -> _Client:  # type: ignore[override]
+        self._client = _Client(parent=self, **self.get_connection_info(session=True))
+        self._client.context.reconnect_ivl = 10  # milliseconds: the kernel may not yet listen
+        return self._client
 
-    def watch(self, process: Popen[bytes]) -> None:
-        self._kernels.append(process)
-        if self._is_set:
-            raise CancelledError
+    def disconnect(self) -> None:
+        if self._client:
+            self._client.stop_channels()
 
 
 def execute(
     page: Page,
     folder: Path,
+    kernels: Kernels,
     *,
     for_book: bool,
-    stop: Stop | None = None,
     on_cell: Callable[[int, int], None] = lambda done, total: None,
 ) -> Executed:
     """Write `notebook.ipynb`, `results.json`, `tables/` and `maps/` into `folder`.
@@ -104,7 +107,7 @@ def execute(
     """
     notebook = _prepared(page, for_book)
     folder.mkdir(parents=True, exist_ok=True)
-    done = _run(page, notebook, folder, stop or Stop(), on_cell)
+    done = _run(page, notebook, folder, kernels, on_cell)
     warnings = _normalise(done, notebook)
     if not (found := shown(done, "results")):
         raise BuildError(f"{page.name} ended without reaching report.show_checks().")
@@ -118,6 +121,7 @@ def execute(
     return Executed(page, done, results, warnings, found[-1]["headlines"])
 
 
+@cache
 def versions() -> dict[str, str]:
     """The versions of Python, citybook and everything that it depends on directly."""
     needed = [line for line in requires("citybook") or [] if "extra ==" not in line]
@@ -169,7 +173,7 @@ def _run(
     page: Page,
     notebook: NotebookNode,
     folder: Path,
-    stop: Stop,
+    kernels: Kernels,
     on_cell: Callable[[int, int], None],
 ) -> NotebookNode:
     started = [0]
@@ -178,25 +182,30 @@ def _run(
         started[0] = cell_index
         on_cell(cell_index, len(notebook.cells))
 
-    with TemporaryDirectory(prefix="citybook-") as scratch:
-        kernel = _OwnKernel(connection_file=f"{scratch}/kernel.json")
+    with ExitStack() as stack:
+        folders = TemporaryDirectory(dir=kernels.folder, ignore_cleanup_errors=True)
+        scratch = stack.enter_context(folders)
+        kernel = _Manager(connection_file=f"{scratch}/kernel.json")
         if os.name == "posix" and len(scratch) < _LONGEST_SOCKET_FOLDER:
             # Sockets in a private folder cannot race another run for a port.
             kernel.transport, kernel.ip = "ipc", f"{scratch}/k"
+        kernel.write_connection_file()
+        stack.callback(kernel.disconnect)
         try:
-            run_sync(kernel.start_kernel)(cwd=book_root(), env=_environment(folder, scratch))
-            stop.watch(kernel.provisioner.process)  # type: ignore[union-attr]
+            kernel.process = kernels.start(kernel.connection_file, _environment(folder, scratch))
+            stack.callback(kernel.process.kill)
             return papermill.execute_notebook(
                 copy.deepcopy(notebook),
                 None,
                 progress_bar=False,
-                start_timeout=300,
                 km=kernel,
                 on_cell_start=on_cell_start,
             )
         except papermill.PapermillExecutionError as error:
             if error.ename == "InputError":
                 raise InputError(error.evalue) from None
+            if os.strerror(errno.ENOSPC) in error.evalue:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder)) from None
             trace = _COLOUR_CODES.sub("", "\n".join(error.traceback)).strip("-\n")
             raise BuildError(f"{page.name} failed in cell {started[0] + 1}:\n{trace}") from None
         except (DeadKernelError, RuntimeError):  # the latter if it dies while starting
@@ -204,25 +213,18 @@ def _run(
                 f"{page.name} failed in cell {started[0] + 1}: its kernel died, "
                 "perhaps for want of memory."
             ) from None
-        finally:
-            if kernel.has_kernel:
-                run_sync(kernel.shutdown_kernel)(now=True)
 
 
 def _environment(folder: Path, scratch: str) -> dict[str, str]:
-    # One BLAS thread each keeps parallel chapters from competing, and sums in one order.
-    settings = dict.fromkeys(_THREAD_VARIABLES, "1") | {
+    settings = {
         OUTPUT_VARIABLE: str(folder),
         BOOK_VARIABLE: str(book_root().absolute()),
         "IPYTHONDIR": scratch,
         "TMPDIR": scratch,
-        "MPLBACKEND": "agg",
-        "PYTHONHASHSEED": "0",
-        "PYTHONUTF8": "1",
     }
     if data := os.environ.get(DATA_VARIABLE):
         settings[DATA_VARIABLE] = str(Path(data).absolute())
-    return os.environ | settings
+    return settings
 
 
 def _normalise(done: NotebookNode, source: NotebookNode) -> list[str]:

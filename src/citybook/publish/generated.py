@@ -6,7 +6,7 @@ from citybook.common.errors import BuildError, nearest
 from citybook.common.markup import escape, pipe_table
 from citybook.inputs.datasets import datasets
 from citybook.publish.bibliography import notebook_citations, reference_list
-from citybook.publish.blocks import Block, Card, Figure
+from citybook.publish.blocks import Block, Card, NumberedFigure
 from citybook.publish.execute import Executed
 from citybook.publish.library import library_reference
 from citybook.publish.pages import Book, Page
@@ -22,8 +22,9 @@ def generate(request: str, book: Book, runs: Runs) -> Iterable[Block]:
         return [card for run in runs.values() if (card := _card(run))]
     if name == "library":
         return markdown_blocks(library_reference(arguments))
+    if name == "parameters":
+        return markdown_blocks(_parameters(book))
     sections = {
-        "parameters": _parameters,
         "checks": _checks,
         "inputs": _inputs,
         "settings": _settings,
@@ -31,14 +32,15 @@ def generate(request: str, book: Book, runs: Runs) -> Iterable[Block]:
         "bibliography": _bibliography,
     }
     if name not in sections:
-        raise BuildError(f'Nothing generates "{name}". {nearest(name, sections)}')
+        known = ["questions", "library", "parameters", *sections]
+        raise BuildError(f'Nothing generates "{name}". {nearest(name, known)}')
     return markdown_blocks(sections[name](runs))
 
 
 def _card(run: Executed) -> Card | None:
     about = run.notebook.metadata.get("citybook")
     blocks = (block for cell in run.notebook.cells for block in output_blocks(cell))
-    figures = {block.label: block for block in blocks if isinstance(block, Figure)}
+    figures = {block.label: block for block in blocks if isinstance(block, NumberedFigure)}
     if run.page.is_rerun or not about or not figures:
         return None
     figure = figures.get(f"fig-{about['picture']}", next(iter(figures.values())))
@@ -57,9 +59,9 @@ def _value(value: object) -> str:
     return escape(", ".join(map(str, value)) if isinstance(value, list) else value)
 
 
-def _parameters(runs: Runs) -> str:
+def _parameters(book: Book) -> str:
     sections = []
-    for page in (run.page for run in runs.values() if not run.page.is_rerun):
+    for page in (page for page in book.pages if page.declared and not page.is_rerun):
         rows = [
             (
                 f"`{one.name}`",

@@ -72,6 +72,13 @@ class Book:
         """Every page, in reading order."""
         return [page for part in self.parts for page in part.pages]
 
+    def page(self, name: str) -> Page:
+        """The page that the user named."""
+        pages = {page.name: page for page in self.pages}
+        if name not in pages:
+            raise InputError(f'There is no page "{name}". {nearest(name, pages)}')
+        return pages[name]
+
 
 @cache
 def read_notebook(path: Path) -> NotebookNode:
@@ -85,18 +92,15 @@ def parameters_cell(notebook: NotebookNode) -> NotebookNode | None:
     return next(tagged, None)
 
 
-def find_chapter(name: str) -> Page:
-    """A chapter with its default parameters."""
+def find_chapter(name: str, parameter_file: Path | None = None) -> Page:
+    """A chapter with its default parameters, and then those of a file: its own, or a book's."""
     sources = {Path(file).name: _source(file) for _, files in _contents() for file in files}
-    if (path := sources.get(name)) and (page := _with_defaults(name, path)).declared:
+    if not ((path := sources.get(name)) and (page := _with_defaults(name, path)).declared):
+        known = [other for other, path in sources.items() if path and Page(other, path).declared]
+        raise InputError(f'There is no chapter "{name}". {nearest(name, known)}')
+    if parameter_file is None:
         return page
-    known = [other for other, path in sources.items() if path and Page(other, path).declared]
-    raise InputError(f'There is no chapter "{name}". {nearest(name, known)}')
-
-
-def chapter_from_file(name: str, parameter_file: Path) -> Page:
-    """A chapter with parameters from a file: its own, or its section of a whole book's."""
-    page, content = find_chapter(name), read_mapping(parameter_file)
+    content = read_mapping(parameter_file)
     if any(isinstance(section, dict) for section in content.values()):
         if name not in content:
             raise InputError(f'{parameter_file.name} has no section "{name}".')

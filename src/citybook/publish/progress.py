@@ -10,7 +10,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from citybook.common.errors import InputError
-from citybook.publish.execute import Executed, Stop, execute
+from citybook.publish.execute import Executed, execute
+from citybook.publish.kernel import Kernels
 from citybook.publish.pages import Page
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
@@ -20,10 +21,9 @@ _MOST_KERNELS = min(8, 3 * (os.cpu_count() or 1))
 
 
 def execute_all(
-    pages: Sequence[Page], folders: Mapping[str, Path], *, for_book: bool
+    pages: Sequence[Page], folders: Mapping[str, Path], kernels: Kernels, *, for_book: bool
 ) -> dict[str, Executed]:
-    """Each page's run, by name. The first failure stops the others."""
-    stop = Stop()
+    """Each page's run, by name. The first failure stops the others, and `kernels` ends closed."""
     columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn())
     bars = Progress(
         *columns,
@@ -43,7 +43,7 @@ def execute_all(
 
         try:
             executed = execute(
-                page, folders[page.name], for_book=for_book, stop=stop, on_cell=on_cell
+                page, folders[page.name], kernels, for_book=for_book, on_cell=on_cell
             )
         except InputError as error:
             raise InputError(f"{page.name}: {error}" if for_book else str(error)) from None
@@ -54,7 +54,7 @@ def execute_all(
         return executed
 
     # Each notebook runs in its own kernel process; these threads only wait for them.
-    with bars, ThreadPoolExecutor(_MOST_KERNELS) as pool, stop:
+    with bars, ThreadPoolExecutor(_MOST_KERNELS) as pool, kernels:
         futures = {page.name: pool.submit(run_page, page) for page in pages}
         for future in as_completed(futures.values()):
             future.result()

@@ -8,7 +8,17 @@ from nbformat import NotebookNode
 
 from citybook.common.errors import BuildError
 from citybook.common.markup import MIME_TYPE
-from citybook.publish.blocks import PANELS, Block, Code, Equation, Figure, Heading, Prose, Table
+from citybook.publish.blocks import (
+    PANELS,
+    Block,
+    Code,
+    Equation,
+    Heading,
+    NumberedFigure,
+    NumberedTable,
+    Prose,
+    Solution,
+)
 
 _PIECE = re.compile(
     r"""
@@ -21,6 +31,7 @@ _PIECE = re.compile(
     )""",
     re.MULTILINE | re.DOTALL | re.VERBOSE,
 )
+_EXERCISE = re.compile(r"^\*\*(\d+)\.", re.MULTILINE)
 _ROLE = re.compile(r"(?<![\\\w`])\{[\w:-]+\}`|^:::|^\([\w-]+\)=$", re.MULTILINE)
 
 
@@ -40,13 +51,33 @@ def markdown_blocks(markdown: str) -> Iterator[Block]:
             yield Heading(len(piece["level"]), piece["heading"], piece["label"])
         elif piece["solution"]:
             text = re.sub(r"^> ?", "", piece["solution"], flags=re.MULTILINE)
-            yield Prose(text.removeprefix("**Solution.**").strip(), "solution")
+            yield Solution([*markdown_blocks(text.removeprefix("**Solution.**").strip())])
         else:
             yield Prose(piece["reference"], "reference", piece["label"])
     yield from _prose(markdown[position:])
 
 
-def cell_blocks(cell: NotebookNode) -> Iterator[Block]:
+def notebook_blocks(notebook: NotebookNode) -> list[Block]:
+    """Every cell's blocks. All that answers one exercise becomes one `Solution`."""
+    blocks: list[Block] = []
+    exercise = ""
+    for cell in notebook.cells:
+        own = list(_cell_blocks(cell))
+        if cell.cell_type == "code" and "solution" in cell.metadata.get("tags", []):
+            own = [Solution(own)]
+        for block in own:
+            if isinstance(block, Prose):
+                exercise = [exercise, *_EXERCISE.findall(block.markdown)][-1]
+            if not isinstance(block, Solution):
+                blocks.append(block)
+            elif blocks and isinstance(blocks[-1], Solution):
+                blocks[-1].blocks.extend(block.blocks)
+            else:
+                blocks.append(Solution(block.blocks, exercise))
+    return blocks
+
+
+def _cell_blocks(cell: NotebookNode) -> Iterator[Block]:
     """A cell's text, or its code unless that is hidden, and then its outputs."""
     if cell.cell_type == "markdown":
         yield from markdown_blocks(cell.source)
@@ -70,9 +101,11 @@ def output_blocks(cell: NotebookNode) -> Iterator[Block]:
         elif content["kind"] in (*PANELS, "data") and content["markdown"]:
             yield Prose(content["markdown"], content["kind"])
         elif content["kind"] == "figure":
-            yield Figure(**{key: value for key, value in content.items() if key != "kind"})
+            yield NumberedFigure(**{key: value for key, value in content.items() if key != "kind"})
         elif content["kind"] == "table":
-            yield Table(content["label"], content["caption"], content["table"], content["main"])
+            yield NumberedTable(
+                content["label"], content["caption"], content["table"], content["main"]
+            )
 
 
 def shown(notebook: NotebookNode, kind: str) -> list[dict[str, Any]]:

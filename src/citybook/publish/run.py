@@ -5,9 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from citybook.publish.formats import checked_formats
-from citybook.publish.output import replacing
-from citybook.publish.pages import chapter_from_file, find_chapter
+from citybook.publish.kernel import Kernels
 
 
 def run(
@@ -23,13 +21,20 @@ def run(
 
     With `full`, the report is the whole chapter, teaching included.
     """
-    page = chapter_from_file(chapter, parameter_file) if parameter_file else find_chapter(chapter)
-    page, formats = replace(page.given(parameters, Path.cwd()), full=full), checked_formats(formats)
-    names = [*(f"report.{name}" for name in formats), "notebook.ipynb", "results.json"]
-    with replacing(output, names) as (fresh, scratch):
-        # Imported late, so that a mistake in the parameters is reported at once.
-        from citybook.publish.progress import execute_all
-        from citybook.publish.single_report import write_report
+    with Kernels() as kernels:
+        # Imported late, so that the kernel makes its own imports meanwhile.
+        from citybook.publish.output import replacing
+        from citybook.publish.pages import find_chapter
+        from citybook.publish.programs import checked_formats
 
-        executed = execute_all([page], {page.name: fresh}, for_book=False)[page.name]
-        write_report(executed, formats, fresh, scratch)
+        page = find_chapter(chapter, parameter_file).given(parameters, Path.cwd())
+        page, formats = replace(page, full=full), checked_formats(formats)
+        names = [f"report.{name}" for name in formats]
+        names += ["notebook.ipynb", "results.json", "tables/checks.csv"]
+        with replacing(output, names) as (fresh, scratch):
+            from citybook.publish.progress import execute_all
+            from citybook.publish.single_report import getting_ready, write_report
+
+            with getting_ready(formats):
+                runs = execute_all([page], {page.name: fresh}, kernels, for_book=False)
+            write_report(runs[page.name], formats, fresh, scratch)

@@ -1,49 +1,95 @@
 """Stage the documents for print, as a Quarto project. Pandoc reads the same files."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from citybook.common.markup import escape, fenced, one_line
 from citybook.publish.blocks import (
     PANELS,
+    Answer,
     Block,
     Card,
     Code,
     Document,
     Equation,
-    Figure,
     Heading,
+    NumberedFigure,
+    NumberedTable,
     Prose,
-    Table,
+    Solution,
 )
 from citybook.publish.links import Link, Links, qualified
 
+_SOLUTIONS = "sec-solutions-in-print"
 
-def stage(documents: Sequence[Document], folder: Path) -> list[str]:
-    """Write each document and its figures, and return the names of the `.qmd` files."""
-    (folder / "figures").mkdir(parents=True)
-    links = Links(documents)
-    names = ["index.qmd", *(f"{document.name}.qmd" for document in documents[1:])]
-    for name, document in zip(names, documents, strict=True):
-        writer = _QuartoWriter(document, links, folder, is_report=len(documents) == 1)
-        (folder / name).write_text(writer.page(), encoding="utf-8")
-    return names
+
+def stage_report(document: Document, folder: Path) -> list[str]:
+    """Write a document whose title is given apart, and return the name of its `.qmd` file."""
+    writer = _QuartoWriter(document, Links([document]), folder, is_report=True)
+    solutions = writer.solutions(Heading(2, "Solutions"))
+    return _write({"index": "\n\n".join([writer.blocks(document.blocks), *solutions])}, folder)
+
+
+def stage_book(documents: Sequence[Document], folder: Path) -> list[str]:
+    """Write the printed pages and then their solutions, and return the names of the files."""
+    links, solutions = Links(documents), []
+    pages: dict[str, str] = {}
+    printed = [document for document in documents if document.is_printed] or documents
+    online = {document.name for document in documents} - {document.name for document in printed}
+    for document in printed:
+        writer = _QuartoWriter(document, links, folder, online=online)
+        text = writer.blocks([Heading(1, document.title), *document.blocks])
+        pages[document.name if pages else "index"] = text
+        solutions += writer.solutions(Heading(2, document.title))
+    if solutions:
+        title = "# Solutions to the exercises {.unnumbered}"
+        pages["solutions-to-exercises"] = "\n\n".join([title, *solutions])
+    return _write(pages, folder)
+
+
+def _write(pages: Mapping[str, str], folder: Path) -> list[str]:
+    for name, text in pages.items():
+        (folder / f"{name}.qmd").write_text(text + "\n", encoding="utf-8")
+    return [f"{name}.qmd" for name in pages]
 
 
 class _QuartoWriter:
-    def __init__(self, document: Document, links: Links, folder: Path, *, is_report: bool) -> None:
+    def __init__(
+        self,
+        document: Document,
+        links: Links,
+        folder: Path,
+        *,
+        is_report: bool = False,
+        online: Collection[str] = (),
+    ) -> None:
         self._document, self._links, self._folder = document, links, folder
-        self._is_report = is_report
+        self._is_report, self._online = is_report, online
+        self._solutions = [block for block in document.blocks if isinstance(block, Solution)]
+        (folder / "figures").mkdir(parents=True, exist_ok=True)
 
-    def page(self) -> str:
-        title = [] if self._is_report else [Heading(1, self._document.title)]
-        return "\n\n".join(map(self._block, [*title, *self._document.blocks])) + "\n"
+    def blocks(self, blocks: Sequence[Block]) -> str:
+        return "\n\n".join(filter(None, map(self._block, blocks)))
+
+    def solutions(self, heading: Heading) -> list[str]:
+        """The document's solutions, which `blocks` leaves out, under this heading."""
+        level, label = heading.level - self._is_report, self._id(_SOLUTIONS)
+        pieces = [f"{'#' * level} {heading.markdown} {{#{label} .unnumbered}}"]
+        for solution in self._solutions:
+            gap = " " if isinstance(solution.blocks[0], Prose) else "\n\n"
+            pieces.append(f"**Exercise {solution.exercise}:**{gap}{self.blocks(solution.blocks)}")
+        return pieces if self._solutions else []
 
     def _id(self, label: str | None) -> str:
         return qualified(self._document.name, label)
 
     def _text(self, markdown: str) -> str:
-        return self._links.rewrite(markdown, self._document, _link)
+        return self._links.rewrite(markdown, self._document, self._link)
+
+    def _link(self, link: Link) -> str:
+        if link.page in self._online:
+            return f"{link.text} (online)"
+        return f"[@{link.target}]" if link.noun else f"[{link.text}](#{link.target})"
 
     def _block(self, block: Block) -> str:
         match block:
@@ -52,12 +98,13 @@ class _QuartoWriter:
                 attributes += [] if self._document.numbered else [".unnumbered"]
                 braces = f" {{{' '.join(attributes)}}}" if attributes else ""
                 return f"{'#' * (level - self._is_report)} {markdown}{braces}"
-            case Prose(markdown, "findings"):
-                return f"::: {{.findings}}\n**Findings**\n\n{self._text(markdown)}\n:::"
+            case Answer(blocks):
+                return f":::: {{.answer}}\n{self.blocks(blocks)}\n::::"
             case Prose(markdown, role) if role in PANELS:
-                return f"::: {{.lead-in}}\n**{PANELS[role]}**\n:::\n\n{self._text(markdown)}"
-            case Prose(markdown, "solution"):
-                return f"::: {{.answer}}\n**Solution.** {self._text(markdown)}\n:::"
+                return f"::: {{.{role}}}\n**{PANELS[role]}**\n\n{self._text(markdown)}\n:::"
+            case Solution():
+                pointer = f"The solutions are [at the end](#{self._id(_SOLUTIONS)})."
+                return pointer if block is self._solutions[-1] else ""
             case Prose(markdown, "reference", label):
                 return f"::: {{#{self._id(label)} .reference-entry}}\n{markdown}\n:::"
             case Prose(markdown):
@@ -66,12 +113,11 @@ class _QuartoWriter:
                 return f"$$\n{latex}\n$$" + (f" {{#{self._id(label)}}}" if label else "")
             case Code(text, language, is_cell):
                 if is_cell and self._is_report:
-                    only_on_screen = '{.folded .content-visible when-format="html"}'
-                    return f"::: {only_on_screen}\n{fenced(language, text)}\n:::"
+                    return f"::: {{.folding}}\n{fenced(language, text)}\n:::"
                 return fenced(language, text)
-            case Table(label, caption, table):
+            case NumberedTable(label, caption, table):
                 return f"{self._text(table)}\n\n: {self._text(caption)} {{#{self._id(label)}}}"
-            case Figure(label, caption, alt, svg):
+            case NumberedFigure(label, caption, alt, svg):
                 name = self._id(label)
                 (self._folder / "figures" / f"{name}.svg").write_text(svg, encoding="utf-8")
                 attributes = [f"#{name}", f"fig-alt={_quoted(alt)}"]
@@ -86,7 +132,3 @@ class _QuartoWriter:
 
 def _quoted(text: str) -> str:
     return '"' + escape(one_line(text)) + '"'
-
-
-def _link(link: Link) -> str:
-    return f"[@{link.target}]" if link.noun else f"[{link.text}](#{link.target})"

@@ -1,5 +1,7 @@
 """Stage the documents as a Jupyter Book project, and build its HTML."""
 
+import copy
+import csv
 import html
 import re
 import shutil
@@ -10,27 +12,40 @@ from itertools import groupby
 from pathlib import Path
 
 import yaml
+from rich.filesize import decimal
 
-from citybook.common.markup import fenced, one_line
+from citybook.common.errors import listing
+from citybook.common.markup import escape, fenced, one_line
 from citybook.publish.blocks import (
     PANELS,
+    Answer,
     Block,
     Card,
     Code,
     Document,
     Equation,
-    Figure,
     Heading,
+    NumberedFigure,
+    NumberedTable,
     Prose,
-    Table,
+    Solution,
 )
 from citybook.publish.interactive import spec_element, viewer_script
 from citybook.publish.links import Link, Links, qualified
 from citybook.publish.pages import Book
-from citybook.publish.pandoc import ASSETS, run_program
+from citybook.publish.programs import ASSETS, run_program
 
 # Sphinx reloads a whole page for each numbered reference, and collecting after it is slow.
-_JUPYTER_BOOK = "import gc; gc.disable(); from jupyter_book.cli.main import main; main()"
+# Given a fixed time, it would put that year in the copyright line.
+_JUPYTER_BOOK = (
+    "import gc, os; gc.disable(); del os.environ['SOURCE_DATE_EPOCH'];"
+    "from jupyter_book.cli.main import main; main()"
+)
+_SEARCH_INDEX = "citybook.publish.search_index"
+_OUTPUTS = {
+    "notebook.ipynb": "This page as an executed notebook, for JupyterLab or Papermill.",
+    "results.json": "Its parameters, inputs, checks and main figures, at full precision.",
+}
 _MATHJAX_FILES = ("tex-chtml-full.js", "output/chtml/fonts/woff-v2")
 
 
@@ -41,14 +56,12 @@ def build_html(
     source, site = scratch / "web", output / "html"
     (source / "figures").mkdir(parents=True)
     (source / "_static").mkdir()
-    for sheet in ("figures.css", "book.css"):
-        shutil.copy(ASSETS / sheet, source / "_static")
+    for asset in ("figures.css", "page.css", "book.css", "enlarge.js"):
+        shutil.copy(ASSETS / asset, source / "_static")
     links = Links(documents)
     for document in documents:
         writer = _MystWriter(document, links, source)
-        page = writer.page() + _downloads(output / "chapters" / document.name, site)
-        if with_pdf and document is documents[0]:
-            page += '\n<p>The whole book is also <a href="citybook.pdf">one PDF</a>.</p>\n'
+        page = writer.page() + _downloads(document, output / "chapters" / document.name, site)
         name = "index" if document is documents[0] else document.name
         (source / f"{name}.md").write_text(page, encoding="utf-8")
     parts = [
@@ -59,19 +72,32 @@ def build_html(
         }
         for part in book.parts[1:]
     ]
-    toc = {"format": "jb-book", "root": "index", "parts": parts}
+    toc = {"format": "jb-book", "root": "index"} | ({"parts": parts} if documents[1:] else {})
     (source / "_toc.yml").write_text(yaml.safe_dump(toc), encoding="utf-8")
-    (source / "_config.yml").write_text(yaml.safe_dump(book.config), encoding="utf-8")
-    jupyter_book = [sys.executable, "-c", _JUPYTER_BOOK]
+    (source / "_config.yml").write_text(_configuration(book, with_pdf), encoding="utf-8")
+    jupyter_book = [sys.executable, "-P", "-c", _JUPYTER_BOOK]
     run_program("Jupyter Book", [*jupyter_book, "build", ".", "-W", "--keep-going", "-q"], source)
     unused = shutil.ignore_patterns(".buildinfo", "_sources", "*.map", "locales", "*.ttf")
     shutil.copytree(source / "_build" / "html", site, ignore=unused, dirs_exist_ok=True)
     _add_scripts(site / "_static")
 
 
+def _configuration(book: Book, with_pdf: bool) -> str:
+    """The book's own `_config.yml`, with what citybook adds to the theme."""
+    config = copy.deepcopy(book.config)
+    sphinx = config.setdefault("sphinx", {})
+    settings = sphinx.setdefault("config", {})
+    settings.get("extensions", sphinx.setdefault("extra_extensions", [])).append(_SEARCH_INDEX)
+    settings |= {"html_use_index": False, "templates_path": [str(ASSETS)]}
+    header = ["pdf-link.html"] * with_pdf + ["article-header-buttons.html"]
+    settings.setdefault("html_theme_options", {})["article_header_end"] = header
+    return yaml.safe_dump(config)
+
+
 def _add_scripts(static: Path) -> None:
     """These go in after the build, or Jupyter Book would load them on every page."""
     (static / "figures.js").write_text(viewer_script(), encoding="utf-8")
+    shutil.copyfile(ASSETS / "search.js", static / "searchtools.js")
     mathjax = Path(str(files("sphinx-mathjax-offline"))) / "static" / "mathjax"
     for name in _MATHJAX_FILES:
         target = static / "mathjax" / name
@@ -79,18 +105,27 @@ def _add_scripts(static: Path) -> None:
         (shutil.copytree if (mathjax / name).is_dir() else shutil.copy)(mathjax / name, target)
 
 
-def _downloads(chapter: Path, site: Path) -> str:
-    if not chapter.is_dir():
+def _downloads(document: Document, outputs: Path, site: Path) -> str:
+    """Copy a page's outputs into the site, named for the page, and describe them."""
+    if not outputs.is_dir():
         return ""
-    shutil.copytree(chapter, site / "downloads" / chapter.name)
-    found = sorted(chapter.rglob("*.*"), key=lambda path: (len(path.parts), path))
-    items = "".join(
-        f'<li><a download href="downloads/{path.relative_to(chapter.parent).as_posix()}">'
-        f"{path.name}</a></li>"
-        for path in found
-    )
-    introduction = "The executed notebook, its results, its tables and its map layers:"
-    return f'\n\n## Downloads\n\n{introduction}\n\n<ul class="downloads">{items}</ul>\n'
+    tables = {block.label for block in document.every_block if isinstance(block, NumberedTable)}
+    (site / "downloads").mkdir(parents=True, exist_ok=True)
+    items = []
+    for path in sorted(outputs.rglob("*.*"), key=lambda path: (len(path.parts), path)):
+        name = f"{document.name}-{path.name}"
+        shutil.copyfile(path, site / "downloads" / name)
+        about = _OUTPUTS.get(path.name) or "A map layer, for a GIS."
+        if path.suffix == ".csv":
+            with path.open(encoding="utf-8", newline="") as file:
+                columns = escape(listing(next(csv.reader(file), []), most=12).replace('"', ""))
+            label = qualified(document.name, f"tbl-{path.stem}")
+            whole = f"All of {{numref}}`{label}`" if f"tbl-{path.stem}" in tables else "A table"
+            about = f"{whole}, with the columns {columns}."
+        link = f'<a download href="downloads/{name}">`{name}`</a>'
+        items.append(f"- {link} ({decimal(path.stat().st_size, precision=0)}). {about}")
+    listed = _directive("container", "downloads", {}, "\n".join(items))
+    return f"\n\n## Downloads\n\n{listed}\n"
 
 
 def _directive(name: str, argument: str, options: dict[str, str], body: str) -> str:
@@ -108,7 +143,7 @@ class _MystWriter:
         for are_cards, blocks in groupby(self._document.blocks, lambda b: isinstance(b, Card)):
             written = "\n\n".join(map(self._block, blocks))
             pieces.append(f'<div class="cards">\n{written}\n</div>' if are_cards else written)
-        if any(isinstance(block, Figure) and block.interactive for block in self._document.blocks):
+        if any(getattr(block, "interactive", None) for block in self._document.every_block):
             pieces.append('<script defer src="_static/figures.js"></script>')
         return "\n\n".join(pieces) + "\n"
 
@@ -122,14 +157,14 @@ class _MystWriter:
         match block:
             case Heading(level, markdown, label):
                 return (f"({self._id(label)})=\n" if label else "") + f"{'#' * level} {markdown}"
-            case Prose(markdown, "findings"):
-                options = {"class": "findings"}
-                return _directive("admonition", "Findings", options, self._text(markdown))
+            case Answer(blocks):
+                return "\n\n".join(map(self._block, blocks))
             case Prose(markdown, role) if role in PANELS:
-                return f"**{PANELS[role]}**\n\n{self._text(markdown)}"
-            case Prose(markdown, "solution"):
+                options = {"class": f"panel {role}"}
+                return _directive("admonition", PANELS[role], options, self._text(markdown))
+            case Solution(blocks):
                 summary = '<details class="solution"><summary>Solution</summary>'
-                return f"{summary}\n\n{self._text(markdown)}\n\n</details>"
+                return "\n\n".join([summary, *map(self._block, blocks), "</details>"])
             case Prose(markdown, "reference", label):
                 options = {"name": self._id(label)}
                 return _directive("container", "reference-entry", options, markdown)
@@ -139,10 +174,10 @@ class _MystWriter:
                 return f"$$\n{latex}\n$$" + (f" ({self._id(label)})" if label else "")
             case Code(text, language):
                 return fenced(language, text)
-            case Table(label, caption, table):
+            case NumberedTable(label, caption, table):
                 options = {"name": self._id(label)}
                 return _directive("table", self._text(caption), options, self._text(table))
-            case Figure():
+            case NumberedFigure():
                 return self._figure(block)
             case Card(page, question, summary, figure):
                 return (
@@ -152,7 +187,7 @@ class _MystWriter:
                     f"<span>{html.escape(summary)}</span></a>"
                 )
 
-    def _figure(self, figure: Figure) -> str:
+    def _figure(self, figure: NumberedFigure) -> str:
         name = self._id(figure.label)
         (self._source / "figures" / f"{name}.svg").write_text(figure.svg, encoding="utf-8")
         alt = '"' + re.sub(r'["\\]', r"\\\g<0>", one_line(figure.alt)) + '"'

@@ -5,15 +5,18 @@ import logging
 import textwrap
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import matplotlib
 from cycler import cycler
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogFormatter, LogLocator, NullFormatter
 
+from citybook.common.fonts import fallback_fonts
 from citybook.common.markup import one_line
 from citybook.report.text import number
 
@@ -104,6 +107,7 @@ def render(figure: Figure) -> tuple[str, bytes]:
         _plain_log_ticks(axes.yaxis)
     svg, png = io.StringIO(), io.BytesIO()
     with book_style(), _any_script():
+        _add_fallback_fonts(figure)
         # Laying out once, here, spares each save a trial drawing of its own.
         if engine := figure.get_layout_engine():
             engine.execute(figure)
@@ -111,6 +115,20 @@ def render(figure: Figure) -> tuple[str, bytes]:
         figure.savefig(svg, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
         figure.savefig(png, format="png", dpi=110, metadata={"Software": None})
     return svg.getvalue(), png.getvalue()
+
+
+def _add_fallback_fonts(figure: Figure) -> None:
+    """Let text in a script that the book's font lacks take an installed font that has it."""
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.get_majorticklabels()  # a tick has no text until it is asked for
+    for text in figure.findobj(Text):
+        if fonts := fallback_fonts(text.get_text())[0]:
+            known = {font.name for font in fontManager.ttflist}
+            for family in fonts.keys() - known:  # installed since Matplotlib made its list
+                with suppress(NotImplementedError, RuntimeError):  # it cannot draw bitmap fonts
+                    fontManager.addfont(fonts[family])
+            text.set_fontfamily(["DejaVu Sans", *fonts, "sans-serif"])
 
 
 def _plain_log_ticks(axis: Axis) -> None:

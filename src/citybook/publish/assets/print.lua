@@ -2,7 +2,7 @@
 -- and sets our own kinds of block for Typst or HTML.
 
 local NOUNS = { fig = "Figure", tbl = "Table", eq = "Equation" }
-local CLOSING_TABLES = { checks = true, exclusions = true, published = true }
+local CLOSING_TABLES = { checks = true, published = true }
 local is_typst = FORMAT == "typst"
 local numbers, counts, chapter = {}, {}, 0
 
@@ -103,9 +103,9 @@ local blocks = {
   end,
   Div = function(div)
     local kind = div.classes[1]
-    if kind == "folded" then
-      if is_typst then return {} end
-      return { html("<details><summary>Code</summary>"), div.content[1], html("</details>") }
+    if kind == "folding" then
+      if is_typst then return div.content end
+      return { html("<details open><summary>Code</summary>"), div.content[1], html("</details>") }
     elseif is_typst and kind == "card" then
       return call(kind, nil, { div.content[1] }, { div.content[2] })
     elseif is_typst then
@@ -114,14 +114,14 @@ local blocks = {
   end,
 }
 
--- A paragraph that leads into an equation, a listing or a solution stays on the same page as it.
+-- A paragraph that leads into an equation, a listing or a list stays on the same page as it.
 local lead_ins = {
   Blocks = function(list)
     if not is_typst then return end
     for index = 2, #list do
       local before, first = list[index - 1], list[index].t == "Para" and list[index].content[1]
       local follows = first and first.mathtype == "DisplayMath"
-        or list[index].t == "Div" and list[index].classes[1] == "answer"
+        or list[index].t == "BulletList"
         or pandoc.utils.stringify(before):match(":$")
       if follows and before.t == "Para" and before.content[1].mathtype ~= "DisplayMath" then
         list[index - 1] = pandoc.Div(before, { class = "lead-in" })

@@ -1,4 +1,5 @@
-// The design of every PDF. print.lua calls the functions defined here.
+// The design of every PDF. print.lua calls the functions defined here, and pdf.py
+// sets `other-fonts`.
 #let accent = rgb("#0b5c8a")
 #let quiet = luma(95)
 #let is-book = $if(book)$true$else$false$endif$
@@ -6,13 +7,13 @@
 #let title = [$title$]
 
 #set document(title: title, date: none)
-#set text(font: ("Libertinus Serif", "DejaVu Sans"), size: 11pt, lang: "en")
+#set text(font: ("Libertinus Serif", "DejaVu Sans", ..other-fonts), size: 11pt, lang: "en")
 #set par(justify: true, leading: 0.62em, spacing: 1em)
 #set smartquote(enabled: false)
 #set list(indent: 0.4em)
 #set page(paper: "a4", margin: (x: 2.37cm, top: 2.6cm, bottom: 2.4cm))
 #show link: set text(accent)
-#show raw: set text(font: ("DejaVu Sans Mono", "DejaVu Sans"), size: 1.02em)
+#show raw: set text(font: ("DejaVu Sans Mono", "DejaVu Sans", ..other-fonts), size: 1.02em)
 #show raw.where(block: false): it => { show ",": "," + sym.zws; it }
 #show raw.where(block: true): it => block(
   fill: luma(246), inset: 7pt, radius: 2pt, width: 100%, breakable: it.lines.len() > 20,
@@ -34,8 +35,9 @@
 
 #let caption(body) = align(left, text(9.5pt, body))
 // A figure floats, so that the text fills the page that has no room for it.
+#set figure(placement: auto)
 #let numbered-figure(picture, words) = figure(
-  { picture; v(-0.3em); caption(words) }, placement: auto, numbering: none,
+  { picture; v(-0.3em); caption(words) }, numbering: none,
 )
 #let numbered-equation(number, body) = block(width: 100%, grid(
   columns: (1fr, auto), align: horizon, body, [(#number)],
@@ -61,7 +63,7 @@
     }
     // One of middling height floats, since a figure could come between the halves of a broken one.
     let height = measure(block(width: text-width, whole)).height
-    if may-float and 5.5cm < height and height < 15cm {
+    if may-float and figure.placement != none and 5.5cm < height and height < 15cm {
       place(auto, float: true, align(left, block(width: 100%, whole)))
     } else {
       block(width: 100%, breakable: height > 5.5cm, above: 1.5em, below: 1.7em, whole)
@@ -70,10 +72,21 @@
 }
 #let findings(body) = block(
   fill: accent.lighten(93%), stroke: (left: 2pt + accent), inset: 10pt, width: 100%,
-  { set list(spacing: 0.9em); body },
+  { set list(spacing: 0.9em); set par(justify: false); body },
 )
+#let trust(body) = block(
+  stroke: (left: 2pt + luma(200)), inset: (x: 10pt, y: 3pt), width: 100%, above: 1.3em,
+  { set list(spacing: 0.8em); set par(justify: false); body },
+)
+#let omissions(body) = trust(text(10pt, body))
+// Nothing floats out of a report's answer, or into it.
+#let answer(body) = {
+  set figure(placement: none)
+  show figure: set block(above: 1.4em, below: 1.4em)
+  body
+  if not is-book { pagebreak(weak: true) }
+}
 #let lead-in(body) = block(sticky: true, width: 100%, body)
-#let answer(body) = block(stroke: (left: 1pt + luma(200)), inset: (left: 9pt, y: 2pt), text(9.5pt, body))
 #let reference-entry(body) = block(spacing: 0.7em, { set par(hanging-indent: 1.5em, justify: false); text(10pt, body) })
 #let card(picture, words) = block(breakable: false, grid(
   columns: (5.4cm, 1fr), gutter: 1.2em, align: (center + horizon, left + horizon),
