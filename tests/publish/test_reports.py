@@ -188,5 +188,5 @@ def test_chinese_and_hindi_take_fonts_made_for_them(book):
     assert len(others) == len(fonts) == 2 and any("Devanagari" in font for font in others)
     figure, axes = style.new_figure()
     axes.barh([name], [1])
-    style.render(figure)
+    assert f"{name}</text>" not in style.render(figure)[0]  # as text, Typst would misshape it
     figure.savefig(io.BytesIO())  # would warn of each glyph that its fonts lack

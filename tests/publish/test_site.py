@@ -84,7 +84,8 @@ def test_every_page_links_the_pdf_and_gives_the_right_year(built, visit, width):
     assert names == {"index.html", "areas.html", "again.html", "appendix.html", "search.html"}
     for name in names:
         page = visit(name, width)
-        assert page.locator("a[href='citybook.pdf']").is_visible()
+        link = page.locator("a[href='citybook.pdf']").bounding_box()
+        assert 0 <= link["y"] < 50 and link["x"] + link["width"] <= width
         assert "Copyright 2027" in page.inner_text(".copyright")
     assert (built / "_build/html/citybook.pdf").exists()
 

@@ -70,7 +70,7 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Solution:
+class WorkedSolution:
     """The answer to the exercise of this number: text, code and what the code showed."""
 
     blocks: list["Block"]
@@ -78,14 +78,22 @@ class Solution:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Opening:
     """What a report opens with. It stays together, and the evidence starts on a new page."""
 
     blocks: list["Block"]
 
 
 Block = (
-    Prose | Heading | Equation | Code | NumberedFigure | NumberedTable | Card | Solution | Answer
+    Prose
+    | Heading
+    | Equation
+    | Code
+    | NumberedFigure
+    | NumberedTable
+    | Card
+    | WorkedSolution
+    | Opening
 )
 
 

@@ -7,13 +7,13 @@ from citybook.common.errors import BuildError
 from citybook.common.markup import escape
 from citybook.inputs.datasets import datasets
 from citybook.publish.blocks import (
-    Answer,
     Block,
     Code,
     Document,
     Heading,
     NumberedFigure,
     NumberedTable,
+    Opening,
     Prose,
 )
 from citybook.publish.execute import Executed
@@ -73,7 +73,7 @@ def _answer_first(blocks: list[Block]) -> list[Block]:
     shown_blocks = [block for block in blocks if not (isinstance(block, Code) and block.is_cell)]
     answer = sorted((block for block in shown_blocks if place(block) < len(_ANSWER)), key=place)
     evidence = [block for block in shown_blocks if place(block) == len(_ANSWER)]
-    return [Answer(answer), *_without_empty_sections(evidence)]
+    return [Opening(answer), *_without_empty_sections(evidence)]
 
 
 def _case_study(run: Executed) -> tuple[str, list[Block]]:

@@ -17,7 +17,7 @@ from citybook.publish.blocks import (
     NumberedFigure,
     NumberedTable,
     Prose,
-    Solution,
+    WorkedSolution,
 )
 
 _PIECE = re.compile(
@@ -51,29 +51,29 @@ def markdown_blocks(markdown: str) -> Iterator[Block]:
             yield Heading(len(piece["level"]), piece["heading"], piece["label"])
         elif piece["solution"]:
             text = re.sub(r"^> ?", "", piece["solution"], flags=re.MULTILINE)
-            yield Solution([*markdown_blocks(text.removeprefix("**Solution.**").strip())])
+            yield WorkedSolution([*markdown_blocks(text.removeprefix("**Solution.**").strip())])
         else:
             yield Prose(piece["reference"], "reference", piece["label"])
     yield from _prose(markdown[position:])
 
 
 def notebook_blocks(notebook: NotebookNode) -> list[Block]:
-    """Every cell's blocks. All that answers one exercise becomes one `Solution`."""
+    """Every cell's blocks. All that answers one exercise becomes one `WorkedSolution`."""
     blocks: list[Block] = []
     exercise = ""
     for cell in notebook.cells:
         own = list(_cell_blocks(cell))
         if cell.cell_type == "code" and "solution" in cell.metadata.get("tags", []):
-            own = [Solution(own)]
+            own = [WorkedSolution(own)]
         for block in own:
             if isinstance(block, Prose):
                 exercise = [exercise, *_EXERCISE.findall(block.markdown)][-1]
-            if not isinstance(block, Solution):
+            if not isinstance(block, WorkedSolution):
                 blocks.append(block)
-            elif blocks and isinstance(blocks[-1], Solution):
+            elif blocks and isinstance(blocks[-1], WorkedSolution):
                 blocks[-1].blocks.extend(block.blocks)
             else:
-                blocks.append(Solution(block.blocks, exercise))
+                blocks.append(WorkedSolution(block.blocks, exercise))
     return blocks
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from citybook.common.markup import escape, fenced, one_line
 from citybook.publish.blocks import (
     PANELS,
-    Answer,
     Block,
     Card,
     Code,
@@ -15,8 +14,9 @@ from citybook.publish.blocks import (
     Heading,
     NumberedFigure,
     NumberedTable,
+    Opening,
     Prose,
-    Solution,
+    WorkedSolution,
 )
 from citybook.publish.links import Link, Links, qualified
 
@@ -65,7 +65,7 @@ class _QuartoWriter:
     ) -> None:
         self._document, self._links, self._folder = document, links, folder
         self._is_report, self._online = is_report, online
-        self._solutions = [block for block in document.blocks if isinstance(block, Solution)]
+        self._solutions = [block for block in document.blocks if isinstance(block, WorkedSolution)]
         (folder / "figures").mkdir(parents=True, exist_ok=True)
 
     def blocks(self, blocks: Sequence[Block]) -> str:
@@ -98,11 +98,11 @@ class _QuartoWriter:
                 attributes += [] if self._document.numbered else [".unnumbered"]
                 braces = f" {{{' '.join(attributes)}}}" if attributes else ""
                 return f"{'#' * (level - self._is_report)} {markdown}{braces}"
-            case Answer(blocks):
+            case Opening(blocks):
                 return f":::: {{.answer}}\n{self.blocks(blocks)}\n::::"
             case Prose(markdown, role) if role in PANELS:
                 return f"::: {{.{role}}}\n**{PANELS[role]}**\n\n{self._text(markdown)}\n:::"
-            case Solution():
+            case WorkedSolution():
                 pointer = f"The solutions are [at the end](#{self._id(_SOLUTIONS)})."
                 return pointer if block is self._solutions[-1] else ""
             case Prose(markdown, "reference", label):

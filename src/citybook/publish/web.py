@@ -18,7 +18,6 @@ from citybook.common.errors import listing
 from citybook.common.markup import escape, fenced, one_line
 from citybook.publish.blocks import (
     PANELS,
-    Answer,
     Block,
     Card,
     Code,
@@ -27,8 +26,9 @@ from citybook.publish.blocks import (
     Heading,
     NumberedFigure,
     NumberedTable,
+    Opening,
     Prose,
-    Solution,
+    WorkedSolution,
 )
 from citybook.publish.interactive import spec_element, viewer_script
 from citybook.publish.links import Link, Links, qualified
@@ -157,12 +157,12 @@ class _MystWriter:
         match block:
             case Heading(level, markdown, label):
                 return (f"({self._id(label)})=\n" if label else "") + f"{'#' * level} {markdown}"
-            case Answer(blocks):
+            case Opening(blocks):
                 return "\n\n".join(map(self._block, blocks))
             case Prose(markdown, role) if role in PANELS:
                 options = {"class": f"panel {role}"}
                 return _directive("admonition", PANELS[role], options, self._text(markdown))
-            case Solution(blocks):
+            case WorkedSolution(blocks):
                 summary = '<details class="solution"><summary>Solution</summary>'
                 return "\n\n".join([summary, *map(self._block, blocks), "</details>"])
             case Prose(markdown, "reference", label):

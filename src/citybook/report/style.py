@@ -3,6 +3,7 @@
 import io
 import logging
 import textwrap
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -13,6 +14,7 @@ from cycler import cycler
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+from matplotlib.patheffects import Normal
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogFormatter, LogLocator, NullFormatter
 
@@ -129,6 +131,9 @@ def _add_fallback_fonts(figure: Figure) -> None:
                 with suppress(NotImplementedError, RuntimeError):  # it cannot draw bitmap fonts
                     fontManager.addfont(fonts[family])
             text.set_fontfamily(["DejaVu Sans", *fonts, "sans-serif"])
+            # Typst misplaces the vowel signs of Indic scripts in an SVG's text, so draw outlines.
+            if any(unicodedata.category(c).startswith("M") for c in text.get_text()):
+                text.set_path_effects(text.get_path_effects() or [Normal()])
 
 
 def _plain_log_ticks(axis: Axis) -> None:

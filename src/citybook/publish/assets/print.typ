@@ -34,8 +34,10 @@
 } else { it }
 
 #let caption(body) = align(left, text(9.5pt, body))
-// A figure floats, so that the text fills the page that has no room for it.
-#set figure(placement: auto)
+// In the book a figure floats, so that the text fills the page that has no room for it. A report
+// has too little text for that: its figures would drift from their headings.
+#set figure(placement: if is-book { auto } else { none })
+#show figure: set block(above: 1.4em, below: 1.4em)
 #let numbered-figure(picture, words) = figure(
   { picture; v(-0.3em); caption(words) }, numbering: none,
 )
@@ -82,7 +84,6 @@
 // Nothing floats out of a report's answer, or into it.
 #let answer(body) = {
   set figure(placement: none)
-  show figure: set block(above: 1.4em, below: 1.4em)
   body
   if not is-book { pagebreak(weak: true) }
 }
