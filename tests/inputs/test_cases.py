@@ -201,3 +201,62 @@ def test_ends_with_no_id_are_never_shown_exactly():
     assert all(name.startswith("cell ") for name in places["name"])
     apart = distance_km(homes[["start_lon"]], homes[["start_lat"]], places["lon"], places["lat"])
     assert 0.05 < apart.min(axis=1).mean() < 0.177
+
+
+def test_a_column_for_each_zone_is_a_table_of_counts():
+    long = pd.read_csv(CASES / "hourly-counts/t.csv", parse_dates=["time"])
+    wide = long.pivot(index="time", columns="zone", values="trip_count").astype(float)
+    wide.iloc[5, 0] = None
+    hours = [f"{hour}:00-{hour}:59" for hour in wide.index.hour]
+    wide = wide.assign(Total=wide.sum(axis=1), date=wide.index.date, hour=hours, year=2024)
+    pickups = count_pickups(wide)
+    assert pickups.weeks.total_counts.sum(axis=0).tolist() == wide[["A", "B"]].sum().tolist()
+    assert pickups.weeks.total_exposure.sum(axis=0).tolist() == [167, 168]
+
+
+def test_daily_counts_cover_whole_days():
+    days = pd.DataFrame({"date": pd.date_range("2024-03-04", periods=21), "zone": "a", "n": 40})
+    pickups = count_pickups(days, timezone=NEW_YORK)
+    assert (pickups.daily, pickups.weeks.counts.sum(), pickups.exposure.sum()) == (True, 840, 21)
+
+
+@pytest.mark.parametrize(
+    ("dates", "unit", "days"),
+    [
+        (pd.date_range("2023-01-01", periods=6, freq="QS"), "quarter", 547),
+        (pd.date_range("2023-01-31", periods=6, freq="ME"), "month", 181),
+        (pd.date_range("2023-01-02", periods=6, freq="7D"), "week", 42),
+        (pd.date_range("2023-01-01", periods=7, freq="MS").delete(2), "month", 181),
+    ],
+)
+def test_evenly_spaced_totals_cover_the_time_between(dates, unit, days):
+    months = pd.read_csv(CASES / "monthly-totals/months.csv")
+    calendar = read_flows(months.assign(month=dates.repeat(36))).calendar
+    assert (calendar.unit, calendar.steps.sum(), len(calendar.period.days)) == (unit, days, days)
+
+
+def test_a_matrix_may_have_numbers_for_ids_and_totals_around_it(tmp_path):
+    matrix = pd.read_csv(CASES / "matrix/matrix.csv", index_col=0).to_numpy()
+    pivot = pd.DataFrame(matrix, range(11, 17), range(11, 17))
+    pivot["Total"] = pivot.sum(axis=1)
+    pivot.loc["Total"] = pivot.sum()
+    pivot.replace(0, None).to_excel(tmp_path / "pivot.xlsx")
+    flows = flows_in(tmp_path / "pivot.xlsx")
+    assert (totals(flows), len(flows.places), flows.absent) == ([1603], 6, "zero")
+
+
+def test_trips_find_a_listed_place_whose_id_a_spreadsheet_changed():
+    trips = pd.DataFrame({"time": "2024-03-04 08:15", "zone": ["5379.1", "jc105", "5379.10"]})
+    zones = pd.DataFrame({"id": ["5379.10", "JC105"], "lon": [10, 11], "lat": 50})
+    pickups = count_pickups(trips, zones=zones)
+    assert pickups.counts.set_index("zone")["count"].to_dict() == {"5379.10": 2, "JC105": 1}
+    assert list(pickups.adjusted.values()) == [2]
+
+
+def test_both_readers_merge_the_same_ids():
+    trips = pd.read_csv(CASES / "trailing-zero/with-positions.csv", dtype=str)
+    trips["starttime"] = pd.date_range("2024-03-04 00:01", periods=len(trips), freq="47min")
+    flows, pickups = read_flows(trips), count_pickups(trips)
+    assert flows.history.sum() == len(trips)
+    departures = dict(zip(pickups.zones.index, pickups.weeks.total_counts.sum(axis=0), strict=True))
+    assert departures == flows.places["departures"].to_dict()

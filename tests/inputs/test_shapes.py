@@ -1,3 +1,4 @@
+import json
 import zipfile
 
 import geopandas as gpd
@@ -10,6 +11,7 @@ from citybook.common.geography import ELLIPSOID
 from citybook.inputs.fields import Id, Number
 from citybook.inputs.geometry import require_overlap
 from citybook.inputs.shapes import read_layer, read_places
+from citybook.inputs.sources import Dialect
 
 BLOCKS = gpd.GeoDataFrame(
     {"id": ["01", "02"], "people": [10.0, -666666666.0]},
@@ -111,3 +113,59 @@ def test_a_table_of_coordinates_is_a_layer_of_points(tmp_path):
     layer = read_layer(tmp_path / "shops.csv", expect="points")
     assert layer.select().geometry.tolist() == [shapely.Point(-74, 40.7)]
     assert layer.excluded == {"rows with no shape or position": 2}
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [[7, 3], [0, 1], ["a", "b"], [613196570336165887, 2], ["2020-01-02", "2020/03/04"], [1, "b"]],
+)
+@pytest.mark.parametrize("as_property", [False, True])
+def test_geojson_ids_are_as_written(tmp_path, ids, as_property):
+    content = json.loads(BLOCKS[["geometry"]].to_json(drop_id=True))
+    for feature, own in zip(content["features"], ids, strict=True):
+        (feature["properties"] if as_property else feature)["id"] = own
+    (tmp_path / "a.geojson").write_text(json.dumps(content))
+    assert read_places(tmp_path / "a.geojson")[0].index.tolist() == list(map(str, ids))
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "parquet"])
+def test_layers_are_stacked_whatever_the_case_and_type_of_their_columns(tmp_path, suffix):
+    long = BLOCKS.assign(id=np.array([613196570336165887, None])).astype({"id": "Int64"})
+    for name, frame in (("a", long), ("b", BLOCKS.rename(columns={"id": "ID"}))):
+        (frame.to_parquet if suffix == "parquet" else frame.to_file)(tmp_path / f"{name}.{suffix}")
+    ids = read_layer(tmp_path / f"*.{suffix}").select(id=Id("id"))["id"]
+    assert ids.fillna("").tolist() == ["613196570336165887", "", "01", "02"]
+
+
+def test_a_geopackage_s_row_number_is_readable_but_is_no_variable(tmp_path):
+    BLOCKS.to_file(tmp_path / "a.gpkg")
+    layer = read_layer(tmp_path / "a.gpkg")
+    assert (layer.table.columns, layer.select(n=Id("fid"))["n"].tolist()) == (
+        ["id", "people"],
+        ["1", "2"],
+    )
+
+
+def test_a_shape_with_a_coordinate_that_is_no_number_is_counted(tmp_path):
+    (tmp_path / "a.geojson").write_text(BLOCKS.to_json().replace("-74.0", "NaN", 1))
+    assert read_layer(tmp_path / "a.geojson").excluded == {"rows with no shape or position": 1}
+
+
+def test_the_id_column_is_the_one_that_holds_the_ids():
+    stations = BLOCKS.assign(stop_code=["X", "Y"], station_name=["Quay", "Mill"])
+    assert read_places(stations, ids=["y"])[0]["name"].to_dict() == {"X": "Quay", "Y": "Mill"}
+
+
+def test_ids_that_differ_in_case_are_merged_only_in_one_place():
+    apart, counts = read_places(BLOCKS.assign(id=["a1", "A1"]))
+    assert (len(apart), list(counts.values())) == (2, [1]) and "a1 and A1" in next(iter(counts))
+    together = BLOCKS.assign(id=["a1", "A1"], geometry=BLOCKS.geometry[0])
+    assert read_places(together)[0].index.tolist() == ["A1"]
+
+
+def test_a_shapefile_in_another_encoding_is_named_then_read(tmp_path):
+    BLOCKS.assign(id=["Zürich", "b"]).to_file(tmp_path / "a.shp", encoding="cp1252")
+    (tmp_path / "a.cpg").write_text("UTF-8")
+    with pytest.raises(InputError, match='"encoding"'):
+        read_places(tmp_path / "a.shp")
+    assert "Zürich" in read_places(tmp_path / "a.shp", dialect=Dialect(encoding="cp1252"))[0].index

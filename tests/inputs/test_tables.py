@@ -68,6 +68,20 @@ SAVED_AS = {
     "units row": CLEAN.replace(HEADER, HEADER + "\n,,persons,%"),
     "full-width digits": CLEAN.replace("1.25", "１．２５"),
     "totals row": CLEAN + "Total,,1307796,\n",
+    "totals that do not add up": CLEAN + "TOTAL,,1300000,\n",
+    "totals first": CLEAN.replace(HEADER, HEADER + "\nAll,,1307796,"),
+    "subtotals": "\n".join(
+        [HEADER, *ROWS[:2], ",North total,1307796,", ROWS[2], "Grand Total,,1307796,"]
+    ),
+    "notes": CLEAN + "\nSource: the census, 2021,,\nFigures are rounded\n",
+    "unmarked note": CLEAN + "(3 rows affected),,,\n",
+    "comment among the rows": CLEAN.replace("NA,", "# late returns\nNA,"),
+    "markdown fence": "```csv\n" + CLEAN + "```\n",
+    "repeated header": CLEAN.replace("NA,", HEADER + "\nNA,"),
+    "grouped header": "Place,,Figures,Rates\n" + CLEAN,
+    "title of several cells": "Report:,Zones,Date:,2024-01-01\n" + CLEAN,
+    "signs": CLEAN.replace("0.5", "0.5%").replace("1.25", "1.25 %").replace("-3.5", "-3.5%"),
+    "currency": CLEAN.replace("1307784", '"$1,307,784"').replace(",12,", ",$12,"),
 }
 
 
@@ -160,11 +174,103 @@ def test_a_decimal_comma_far_into_a_file_is_found(write):
         "2020-04-13T21:05:00Z",
         "2020-04-13 21:05:00 UTC",
         "2020-04-13T23:05+02:00",
+        "2020-04-14 02:35:00+0530",
+        "2020-04-13 17:35:00.000 -03:30",
+        "2020-04-13 05:05:00 PM",
+        "2020-04-13 5:05 p.m.",
+        "2020-04-13 09:05 PM UTC",
+        "04/13/2020 05:05PM",
+        '"Monday, April 13th, 2020 5:05\u202fPM"',
+        "13-APR-20 17:05",
+        "20200413T170500",
+        "20200413T210500Z",
+        "202004131705",
+        "1586811900",
+        "1586811900000",
     ],
 )
 def test_times_in_any_usual_form_give_the_local_clock(write, written):
     found = column(write, Time("x", timezone="America/New_York"), written)
     assert found == [pd.Timestamp("2020-04-13 17:05")]
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        "2020-04-13 17:05:00 EST",
+        "2020-04-13 17:05:00 approx",
+        "2020-04-13 17:05:00+02:00",
+        "2020-04-13 17:05 PM",
+        "2020-04-31 17:05:00",
+        "20-04-13 17:05:00",
+        "13/04/2020 17:05",
+        "43934",
+        "infinity",
+    ],
+)
+def test_a_time_is_read_whole_in_its_column_s_format_or_refused(write, odd):
+    plain = ["2020-04-13 17:05:00", "2020-04-14", "2020-04-15 9:05"]
+    with pytest.raises(InputError, match=r"1 unreadable date \(first: .*, row 5\)"):
+        column(write, Time("x", timezone="Europe/Paris"), *plain, odd)
+
+
+@pytest.mark.parametrize("hour", ["17", "17.0", "17:00", "17:00:00", "5 PM", "17:00-17:59"])
+@pytest.mark.parametrize("date", ["2020-04-13", "13/04/2020", "2020-04-13 00:00:00", "20200413"])
+def test_a_date_and_an_hour_are_joined(date, hour):
+    table = Table(pd.DataFrame({"d": [date, date], "h": [hour, None]}))
+    found = table.select(t=Time("d", clock="h"))["t"]
+    assert found.tolist() == [pd.Timestamp("2020-04-13 17:00"), pd.NaT]
+
+
+@pytest.mark.parametrize("hour", ["24", "17.5", "06:00-10:00", "evening"])
+def test_what_is_not_one_hour_is_refused(hour):
+    with pytest.raises(InputError, match="hours from 0 to 23"):
+        Table(pd.DataFrame({"d": ["2020-04-13"], "h": hour})).select(t=Time("d", clock="h"))
+
+
+@pytest.mark.parametrize(
+    "month", ["2020-04", "04/2020", "Apr 2020", "April 2020", "Apr-20", "202004"]
+)
+def test_a_month_is_known_for_a_whole_one(month):
+    example = Table(pd.DataFrame({"t": [month]})).time_example(Time("t"))
+    assert str(example) == f"We read “{month}” as the whole of April 2020."
+
+
+@pytest.mark.parametrize("values", [[True], [pd.Timedelta(hours=1)], [[1, 2]], [7]])
+def test_a_type_that_is_not_a_time_is_refused(values):
+    with pytest.raises(InputError, match="unreadable date"):
+        Table(pd.DataFrame({"t": values})).select(t=Time("t"))
+
+
+def test_a_file_has_one_decimal_mark(write):
+    table = Table(write('a,b\n1.5,"2,5"\n1.25,3\n'))
+    with pytest.raises(InputError, match=r"first: 2,5, row 2.*a decimal point"):
+        table.select(a=Number("a"), b=Number("b"))
+    with pytest.raises(InputError, match='"decimal"'):
+        column(write, Number("x"), "487", "1.276")
+
+
+def test_a_spreadsheet_s_numbers_are_never_in_doubt(tmp_path):
+    pd.DataFrame({"a": [487, 1.276], "b": "1,5"}).to_excel(tmp_path / "a.xlsx", index=False)
+    table = Table(tmp_path / "a.xlsx", dialect=Dialect(decimal="comma"))
+    assert table.select(a=Number("a"))["a"].tolist() == [487, 1.276]
+
+
+@pytest.mark.parametrize(("label", "problem"), [("Total", "total"), ("zone", "repeated heading")])
+def test_a_row_that_is_not_data_stops_the_run_if_it_was_not_left_out(write, label, problem):
+    rows = "a,1\n" * 30_000
+    with pytest.raises(InputError, match=rf"1 {problem} \(first: {label}, row 30002\)"):
+        Table(write(f"zone,n\n{rows}{label},n\n{rows}")).select(zone=Id("zone"))
+
+
+def test_a_wide_table_is_stacked_and_its_faults_keep_their_rows(write):
+    def long(text):
+        table = Table(write(text)).stacked([], ["1", "2"], ["a", "b", "n"], blanks=False)
+        return table.select(a=Id("a"), b=Id("b"), n=Number("n")).to_numpy().tolist()
+
+    assert long(",1,2\n1,5,\n2,7,8\n") == [["1", "1", 5], ["2", "1", 7], ["2", "2", 8]]
+    with pytest.raises(InputError, match="first: x, row 3"):
+        long(",1,2\n1,5,\n2,7,x\n")
 
 
 def test_ambiguous_dates_ask_for_their_order(write):
@@ -195,6 +301,9 @@ def test_universal_time_needs_a_zone(write):
         ("count,count\n1,2\n", '2 columns named "count"'),
         ("count,b\n1,a\n-4,a\n-1,a\n", r'"count" has 2 negative values \(first: -4, row 3\)'),
         ("count,b\n1,a\nabout 3,a\n", r"1 non-numeric value \(first: about 3, row 3\)"),
+        ("count,b\n1,a\n2,a\n3%,a\n", r"first: 3%, row 4.*no unit"),
+        ("count,b\n1%,a\n2%,a\n3,a\n", r"first: 3, row 4.*the sign %"),
+        ("count,b\n18_24,a\n", "non-numeric"),
         ("count,b\n1,a\ninf,a\n", "1 infinite value"),
         ("count,b\n1.5,a\n", "1 fractional value"),
         ("count,b\n1,a\n,a\n", r"1 missing value \(first: row 3\)"),
@@ -229,6 +338,7 @@ def test_several_sheets_need_a_choice(tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
         EXPECTED.head(1).to_excel(book, sheet_name="old", index=False)
         EXPECTED.to_excel(book, sheet_name="new", index=False)
-    with pytest.raises(InputError, match='"sheet"'):
+        pd.DataFrame({"Read me": ["Rounded."]}).to_excel(book, sheet_name="notes", index=False)
+    with pytest.raises(InputError, match=r'"sheet".*"old", "new"\.'):
         Table(tmp_path / "a.xlsx")
     assert len(Table(tmp_path / "a.xlsx", dialect=Dialect(sheet="new")).select(FIELDS)) == 3

@@ -16,7 +16,7 @@ PERHAPS_TOTAL = rf"{TOTAL}|(sub)?totals? .*|(all|sum|summe|gesamt|totale|totaal)
 
 _SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
-_NOTE = re.compile(r"#+ |\*+ ?\w|©|(data )?(sources?|notes?) ?:", re.IGNORECASE)
+_NOTE = re.compile(r"```|#+ |\*+ ?\w|©|(data )?(sources?|notes?) ?:", re.IGNORECASE)
 
 Cells = Sequence[Sequence[str]]
 
@@ -107,7 +107,8 @@ def _find_header(rows: Cells) -> int:
         row = rows[index]
         below, *rest = (later for later in rows[index + 1 :] if any(later))
         is_comment = row[0].startswith("#") and filled[index] < width
-        stands_apart = not any(rows[index + 1]) or any(c[:1].isdigit() or ":" in c for c in row)
+        is_odd = filled[index] < width or any(cell[:1].isdigit() or ":" in cell for cell in row)
+        stands_apart = is_odd or not any(rows[index + 1])
         if not (is_comment or (stands_apart and _heads_numbers(below, rest[:20], width))):
             return index
     return wide[-1]

@@ -296,6 +296,8 @@ def _sheet_as_csv(path: Path, sheet: str | None, scratch: Path) -> Path:
     names = [name for name, cells in sheets.items() if cells.height]
     if not names:
         raise InputError(f"{path.name} is empty.")
+    if sheet not in names:  # beside a table, a sheet of one column holds notes
+        names = [name for name in names if sheets[name].width > 1] or names
     if len(names) > 1 and sheet not in names:
         advice = nearest(sheet or "", names)
         raise InputError(f'{path.name} has several sheets: set the parameter "sheet". {advice}')

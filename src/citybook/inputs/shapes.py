@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -265,7 +266,9 @@ def _read_file(path: Path, layer: str | None, dialect: Dialect | None) -> gpd.Ge
 
     encoding = dialect.encoding if dialect else None
     try:
-        frame = _read_with_gdal(*_choose_layer(path, layer), encoding)
+        # GDAL warns of the open rings that it closes, and GEOS of coordinates that are not numbers.
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            frame = _read_with_gdal(*_choose_layer(path, layer), encoding)
         if path.suffix.lower() in _GEOJSON:
             _require_every_feature(path, len(frame))
         return frame
@@ -324,6 +327,8 @@ def _read_with_gdal(file: str, layer: str, encoding: str | None) -> gpd.GeoDataF
     if key and not matching(key, list(frame)):
         frame.insert(0, key, keys)
     shapes = shapely.from_wkb(wkb, on_invalid="fix")
+    points, owner = shapely.get_coordinates(shapes, return_index=True)
+    shapes[owner[~np.isfinite(points).all(axis=1)]] = None
     return gpd.GeoDataFrame(frame, geometry=shapes, crs=meta["crs"])
 
 
