@@ -1,5 +1,7 @@
 import os
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -86,3 +88,39 @@ def run_chapter(tmp_path_factory):
         )
 
     return run_it
+
+
+@pytest.fixture
+def serve():
+    """Serve `answer(path)` on loopback. Gives the address, and the list of paths asked for.
+
+    An answer is a body, None for a 404, or a status, headers and a body.
+    """
+    servers = []
+
+    def start(answer):
+        requested = []
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                requested.append(self.path)
+                body = answer(self.path)
+                plain = (404 if body is None else 200, {}, body)
+                status, headers, body = body if isinstance(body, tuple) else plain
+                self.send_response(status)
+                for header in headers.items():
+                    self.send_header(*header)
+                self.end_headers()
+                self.wfile.write(body or b"")
+
+            def log_message(self, *_):
+                pass
+
+        servers.append(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        threading.Thread(target=servers[-1].serve_forever, args=[0.01], daemon=True).start()
+        return f"http://127.0.0.1:{servers[-1].server_port}", requested
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()

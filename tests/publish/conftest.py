@@ -2,8 +2,6 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -55,39 +53,3 @@ def new_book():
 @pytest.fixture
 def book(tmp_path):
     return SmallBook(tmp_path / "book")
-
-
-@pytest.fixture
-def serve():
-    """Serve `answer(path)` on loopback. Gives the address, and the list of paths asked for.
-
-    An answer is a body, None for a 404, or a status, headers and a body.
-    """
-    servers = []
-
-    def start(answer):
-        requested = []
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_GET(self):
-                requested.append(self.path)
-                body = answer(self.path)
-                plain = (404 if body is None else 200, {}, body)
-                status, headers, body = body if isinstance(body, tuple) else plain
-                self.send_response(status)
-                for header in headers.items():
-                    self.send_header(*header)
-                self.end_headers()
-                self.wfile.write(body or b"")
-
-            def log_message(self, *_):
-                pass
-
-        servers.append(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
-        threading.Thread(target=servers[-1].serve_forever, args=[0.01], daemon=True).start()
-        return f"http://127.0.0.1:{servers[-1].server_port}", requested
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()

@@ -1,33 +1,9 @@
-import hashlib
 import re
 import subprocess
 import zipfile
 
 import pytest
 from pypdf import PdfReader
-
-from citybook import InputError
-from citybook.inputs.datasets import DataFile
-
-
-def test_a_download_is_checked_and_kept(serve, tmp_path, monkeypatch):
-    monkeypatch.setenv("CITYBOOK_DATA", str(tmp_path))
-    address, requested = serve({"/right": b"a,b\n", "/wrong": b"other"}.get)
-    digest = hashlib.sha256(b"a,b\n").hexdigest()
-
-    def fetch(name):
-        return DataFile(f"set/{name}.csv", "Us", "MIT", f"{address}/{name}", digest).fetch()
-
-    assert fetch("right").read_bytes() == b"a,b\n" and fetch("right") == tmp_path / "set/right.csv"
-    assert requested == ["/right"]
-    with pytest.raises(InputError, match="hash was wrong"):
-        fetch("wrong")
-    with pytest.raises(InputError, match=f"{address}/absent.*{tmp_path}/set/absent.csv"):
-        fetch("absent")
-    assert [path.name for path in tmp_path.rglob("*.*")] == ["right.csv"]
-    (tmp_path / "set/right.csv").write_text("changed")
-    with pytest.raises(InputError, match="not the published file"):
-        fetch("right")
 
 
 def test_without_quarto_the_message_says_how_to_get_it(book):

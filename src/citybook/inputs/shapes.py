@@ -269,12 +269,12 @@ def _read_file(path: Path, layer: str | None, dialect: Dialect | None) -> gpd.Ge
         # GDAL warns of the open rings that it closes, and GEOS of coordinates that are not numbers.
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             frame = _read_with_gdal(*_choose_layer(path, layer), encoding)
-        if path.suffix.lower() in _GEOJSON:
-            _require_every_feature(path, len(frame))
-        return frame
+        return _with_features(frame, path) if path.suffix.lower() in _GEOJSON else frame
     except UnicodeError:
         raise encoding_error(path.name, encoding) from None
     except (DataSourceError, DataLayerError, pa.ArrowException, json.JSONDecodeError) as error:
+        if "UTF8" in str(error):
+            raise encoding_error(path.name, encoding) from None
         cause = str(error).replace(str(path), path.name).split(";")[0]
         raise InputError(f"{path.name} cannot be read as a map layer: {cause}") from None
 
@@ -321,10 +321,7 @@ def _read_with_gdal(file: str, layer: str, encoding: str | None) -> gpd.GeoDataF
     keys = table.column(0).to_numpy()
     frame = table.select(range(1, table.num_columns - 1)).to_pandas(**_WHOLE_NUMBERS)
     frame = frame.reindex(range(len(keys)))
-    # GDAL takes the features' ids for its own if they are numbers, and otherwise counts from 0.
-    is_own = suffix in _GEOJSON and not np.array_equal(keys, np.arange(len(keys)))
-    key = "id" if is_own else meta["fid_column"] if suffix == ".gpkg" else None
-    if key and not matching(key, list(frame)):
+    if suffix == ".gpkg" and (key := meta["fid_column"]) and not matching(key, list(frame)):
         frame.insert(0, key, keys)
     shapes = shapely.from_wkb(wkb, on_invalid="fix")
     points, owner = shapely.get_coordinates(shapes, return_index=True)
@@ -347,14 +344,18 @@ def _attributes(frames: list[gpd.GeoDataFrame]) -> pd.DataFrame:
     )
 
 
-def _require_every_feature(path: Path, read: int) -> None:
-    """GDAL passes over a GeoJSON feature whose type is misspelt, and says nothing."""
+def _with_features(frame: gpd.GeoDataFrame, path: Path) -> gpd.GeoDataFrame:
+    """GDAL hides GeoJSON's ids if they are numbers, and passes over a misspelt feature."""
     content = path.read_bytes()
-    if content.count(b'"geometry"') <= read:  # which spares parsing a sound file twice
-        return
-    listed = len(json.loads(content, strict=False).get("features", []))
-    if listed > read:
+    lacks_ids = b'"id"' in content and not matching("id", list(frame))
+    if not lacks_ids and content.count(b'"geometry"') <= len(frame):
+        return frame  # which spares parsing a sound file twice
+    whole = json.loads(content, strict=False)
+    features = whole.get("features", [whole])
+    if len(features) > len(frame):
         raise InputError(
-            f"{path.name} lists {listed:,} features, but only {read:,} can be read. "
+            f"{path.name} lists {len(features):,} features, but only {len(frame):,} can be read. "
             'Each must have exactly "type": "Feature".'
         )
+    ids = pd.array([str(f["id"]) if f.get("id") is not None else None for f in features], "string")
+    return frame.assign(id=ids) if lacks_ids and ids.dropna().size else frame
