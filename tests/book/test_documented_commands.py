@@ -43,8 +43,10 @@ def test_the_manuals_examples_run(manual, tmp_path):
     script = []
     for name, language, text in LISTING.findall((ROOT / manual).read_text(encoding="utf-8")):
         if language == "bash":
-            # .ci/run itself runs make and pip.
-            script += [x for x in text.splitlines() if not re.match(r"make|pip|source", x)]
+            # .ci/run itself runs make, venv and pip.
+            script += [
+                x for x in text.splitlines() if not re.match(r"make|pip|source|python -m", x)
+            ]
         else:
             (tmp_path / (name or "example.py")).write_text(text, encoding="utf-8")
             script += ["python example.py"] if language == "python" else []

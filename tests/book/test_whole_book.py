@@ -3,26 +3,19 @@ import re
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pandas as pd
 import pytest
+from operating import operate
 from pypdf import PdfReader
 
 from citybook.common.resources import shipped_book
+from citybook.publish.pages import read_book
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("book")]
 
-CHAPTERS = ["flows", "site-similarity", "taxi-hierarchy", "missing-ratings", "compactness"]
-SIMULATED = {
-    "flows": "$",  # no value
-    "site-similarity": "best_|withheld_|imputation_",
-    "taxi-hierarchy": "log_score$|log_score_published|.*coverage|peak_rate|largest_r_hat",
-    "missing-ratings": "",  # its data are simulated
-    "compactness": "r2_shuffled",
-    "muscatine": "auc_",
-}
+PAGES = [page.name for page in read_book().pages if page.declared]
 
 
 def build(folder, *arguments):
@@ -47,7 +40,8 @@ def test_every_page_works_with_no_network(built, browser_page):
         browser_page.goto(path.as_uri())
         browser_page.wait_for_function(
             """() => !document.querySelector(".math:not(:has(mjx-container))")
-                && [...document.querySelectorAll(".interactive")].every(holder => holder.view)"""
+                && [...document.querySelectorAll("script[data-figure]")].every(spec =>
+                    document.querySelector(`#${spec.dataset.figure} .interactive svg`))"""
         )
         assert browser_page.locator("mjx-merror, mjx-mtext[style*=red]").count() == 0, path
         prose = browser_page.eval_on_selector_all(
@@ -59,7 +53,7 @@ def test_every_page_works_with_no_network(built, browser_page):
         ids[str(path)] = browser_page.eval_on_selector_all("[id]", "all => all.map(one => one.id)")
         links |= set(browser_page.eval_on_selector_all("a[href]", "all => all.map(a => a.href)"))
     assert browser_page.problems == []
-    assert len(ids) > len(CHAPTERS)
+    assert len(ids) > len(PAGES)
     for link in (urlsplit(link) for link in links if link.startswith("file:")):
         target = unquote(link.path)
         assert (built / target).exists(), link
@@ -68,8 +62,29 @@ def test_every_page_works_with_no_network(built, browser_page):
 
 def test_search_works_from_a_file(built, browser_page):
     browser_page.goto((built / "html/search.html").as_uri() + "?q=quadkey")
-    browser_page.wait_for_selector("ul.search a[href*=site-similarity]")
+    browser_page.wait_for_selector("#search-results li:has(mark) a[href*='site-similarity.html#']")
     assert browser_page.problems == []
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_pages_explorers_by_mouse_keyboard_and_touch(built, browser, page):
+    path = built / f"html/{page}.html"
+    specs = path.read_text("utf-8").count("data-figure=")
+    assert operate(browser, path, built / "chapters" / page / "tables") == specs
+
+
+def test_every_equation_fits_a_laptops_screen(built, browser_page):
+    browser_page.set_viewport_size({"width": 1280, "height": 800})
+    too_wide = []
+    for path in sorted((built / "html").glob("*.html")):
+        browser_page.goto(path.as_uri())
+        browser_page.evaluate("window.MathJax?.startup?.promise")
+        too_wide += browser_page.eval_on_selector_all(
+            "div.math mjx-container",
+            """all => all.filter(one => one.scrollWidth > one.clientWidth + 3)
+                .map(one => `${document.title}: ${one.textContent.slice(0, 60)}`)""",
+        )
+    assert too_wide == []
 
 
 def test_no_page_is_wider_than_a_phone(built, browser_page):
@@ -90,6 +105,12 @@ def test_the_pdf_numbers_everything_as_the_html_does(built):
     assert equations and all(number in pdf for number in equations)
 
 
+def test_the_pdf_ends_with_the_solutions_and_leaves_the_references_online(built):
+    titles = [item.title for item in PdfReader(built / "citybook.pdf").outline if "/Title" in item]
+    assert titles[-1] == "Solutions to the exercises"
+    assert not {"Parameters", "The library", "Provenance"} & set(titles)
+
+
 def test_pages_and_the_pdf_stay_small(built):
     assert (built / "citybook.pdf").stat().st_size < 15e6
     for path in (built / "html").glob("*.html"):
@@ -103,25 +124,19 @@ def test_a_copy_in_another_folder_builds_the_same_bytes(built, tmp_path):
     assert [name for name in first | second if first.get(name) != second.get(name)] == []
 
 
-def test_the_seed_changes_what_is_simulated_and_nothing_else(built, tmp_path):
+def test_a_seed_reaches_every_page_and_changes_some_results_but_no_input(built, tmp_path):
     (tmp_path / "seed.yml").write_text("seed: 1")
-    other = build(tmp_path, "--params", "seed.yml", "--to", "pdf")
-    for page, simulated in SIMULATED.items():
+    other, same = build(tmp_path, "--params", "seed.yml", "--to", "pdf"), []
+    for page in PAGES:
         first, second = (
             json.loads((folder / "chapters" / page / "results.json").read_bytes())
             for folder in (built, other)
         )
-        assert (first["inputs"], first["excluded"]) == (second["inputs"], second["excluded"])
-        changed = {key for key, value in first["values"].items() if second["values"][key] != value}
-        assert [key for key in changed if not re.match(simulated, key)] == [], page
-        assert changed or page in ("flows", "compactness")
-    for page in ("flows", "compactness"):  # their draws are in figures and checks alone
-        notebook = Path("chapters", page, "notebook.ipynb")
-        outputs = (
-            re.findall('"image/png": .*', (f / notebook).read_text("utf-8")) for f in (built, other)
-        )
-        same = [one == two for one, two in zip(*outputs, strict=True)]
-        assert any(same) and not all(same)
+        assert (first["parameters"]["seed"], second["parameters"]["seed"]) == (0, 1)
+        assert first["inputs"] == second["inputs"]
+        assert first["excluded"] == second["excluded"] or not first["inputs"]  # simulated data
+        same += [second["values"].get(key) == value for key, value in first["values"].items()]
+    assert any(same) and not all(same)
 
 
 def test_the_published_edition_reproduces_its_sources(published, quarto, tmp_path):

@@ -1,6 +1,8 @@
+from unittest.mock import Mock
+
 import pytest
 
-from citybook import InputError
+from citybook import InputError, cli
 from citybook.parameters.declarations import declared_kinds, read_declarations, write_values
 from citybook.parameters.kinds import Kind
 from citybook.parameters.resolution import resolve
@@ -139,3 +141,12 @@ def test_limits_stand_in_the_annotation_or_close_the_comment(line):
     declared = read_declarations(written)["a"]
     assert declared.kind == declared_kinds(written)["a"] == Kind("number", ("-1", "0.5"))
     assert (declared.default, declared.meaning) == (0.25, "A share.")
+
+
+def test_a_quoted_glob_reaches_the_command_on_windows_too(monkeypatch):
+    options = {}
+    monkeypatch.setattr(cli, "commands", lambda **given: options.update(given))
+    monkeypatch.setattr(cli, "signal", Mock())
+    monkeypatch.setattr(cli, "gc", Mock())
+    cli.main()
+    assert options["windows_expand_args"] is False

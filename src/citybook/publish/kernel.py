@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import warnings
 from concurrent.futures import CancelledError
 from contextlib import suppress
@@ -59,6 +60,8 @@ class _Fork:
     def kill(self) -> None:
         with suppress(ProcessLookupError):
             os.kill(self._pid, signal.SIGKILL)
+        while self.poll() is None:  # once reaped, its time and memory count as the command's
+            time.sleep(0.002)
 
 
 KernelProcess: TypeAlias = "_Fork | subprocess.Popen[str]"
@@ -125,12 +128,18 @@ class Kernels:
         self.close()
 
 
+def _reap(*_: object) -> None:
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
 def _fork_on_request(folder: str, modules: list[str]) -> str:
     """Return only in a fork, with its connection file. The command's end is the end of them all."""
     for module in modules:
         import_module(module)
     gc.freeze()  # or each fork's first collection would copy every page
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, _reap)
     with suppress(BrokenPipeError):
         for request in sys.stdin:
             # The only other thread is that of Arrow's allocator, which allows for forks.

@@ -77,7 +77,8 @@ class _QuartoWriter:
         pieces = [f"{'#' * level} {heading.markdown} {{#{label} .unnumbered}}"]
         for solution in self._solutions:
             gap = " " if isinstance(solution.blocks[0], Prose) else "\n\n"
-            pieces.append(f"**Exercise {solution.exercise}:**{gap}{self.blocks(solution.blocks)}")
+            name = f"Exercise {solution.exercise}" if solution.exercise else "Solution"
+            pieces.append(f"**{name}:**{gap}{self.blocks(solution.blocks)}")
         return pieces if self._solutions else []
 
     def _id(self, label: str | None) -> str:
