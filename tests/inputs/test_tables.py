@@ -108,6 +108,12 @@ def test_every_container_reads_alike(tmp_path, name):
     pd.testing.assert_frame_equal(Table(path).select(FIELDS), EXPECTED)
 
 
+def test_a_row_of_data_is_not_taken_for_a_note_or_a_header(write):
+    shops = Table(write("name,n\nQuay,1\n# 1 in town,2\n*Star cafe,3\nMill,\n"))
+    assert (len(shops.select(n=Number("n"))), shops.excluded) == (4, {})
+    assert len(Table(write(",rating\n0,yes\n1,no\n2,\n")).select(r=Answer("rating"))) == 3
+
+
 def test_a_frame_reads_like_a_file():
     pd.testing.assert_frame_equal(Table(EXPECTED.set_axis([7, 7, 2])).select(FIELDS), EXPECTED)
 

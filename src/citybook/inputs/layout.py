@@ -16,7 +16,8 @@ PERHAPS_TOTAL = rf"{TOTAL}|(sub)?totals? .*|(all|sum|summe|gesamt|totale|totaal)
 
 _SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
-_NOTE = re.compile(r"```|#+ |\*+ ?\w|©|(data )?(sources?|notes?) ?:", re.IGNORECASE)
+_NOTE = re.compile(r"(data )?(sources?|notes?) ?:", re.IGNORECASE)
+_FOOTNOTE = re.compile(r"```|#+ |\*+ ?\w|©")
 
 Cells = Sequence[Sequence[str]]
 
@@ -102,7 +103,9 @@ def _find_header(rows: Cells) -> int:
     """The first row that fills over half of the table's width, and is not a title."""
     filled = [sum(map(bool, row)) for row in rows]
     width = max((n for n, times in Counter(filled).items() if n and times > 1), default=max(filled))
-    wide = [index for index, count in enumerate(filled) if count > width / 2]
+    # The first of two columns may have no name.
+    least = [0 if width == 2 and row and not row[0] else width / 2 for row in rows]
+    wide = [index for index, count in enumerate(filled) if count > least[index]]
     for index in wide[:-1]:
         row = rows[index]
         below, *rest = (later for later in rows[index + 1 :] if any(later))
@@ -139,7 +142,8 @@ def _notes(rows: Cells, width: int) -> list[str]:
     closing = 0
     for back, row in enumerate(reversed(rows[1:]), 1):
         alone = not any(row[1:])
-        if _NOTE.match(row[0]) or (alone and width > 1 and row[0].count(" ") > most_spaces):
+        is_prose = _FOOTNOTE.match(row[0]) or (width > 1 and row[0].count(" ") > most_spaces)
+        if _NOTE.match(row[0]) or (alone and is_prose):
             closing = back
         elif not alone or width == 1:
             break

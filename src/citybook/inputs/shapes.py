@@ -1,21 +1,15 @@
 """Read a layer of polygons, lines or points, from a GIS file or from a table of coordinates."""
 
-import json
 import re
-import warnings
-import zipfile
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeVar
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet
 import shapely
 
 from citybook.common.arrays import Integers
@@ -25,7 +19,7 @@ from citybook.inputs.columns import matching
 from citybook.inputs.conventions import LATITUDES, LONGITUDES, PLACE_IDS, PLACE_NAMES, set_to
 from citybook.inputs.fields import Field, Id, Number, Text
 from citybook.inputs.geometry import repair, require_crs, to_lon_lat
-from citybook.inputs.parts import PARQUET_SUFFIXES, SHAPE_SUFFIXES, archive_members, encoding_error
+from citybook.inputs.gis_files import is_gis_file, read_gis_file
 from citybook.inputs.sources import Dialect, Source, expand
 from citybook.inputs.tables import Table
 
@@ -34,9 +28,6 @@ NEAR_KM = 0.2
 
 Places = TypeVar("Places", bound=pd.DataFrame)
 
-_ARCHIVES, _GEOJSON = (".zip", ".kmz"), (".geojson", ".json")
-# Beside a blank, pandas would make floats of them, and so round a long id.
-_WHOLE_NUMBERS = {"types_mapper": {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get}
 _DIMENSIONS = {"points": 0, "lines": 1, "polygons": 2}
 
 
@@ -75,14 +66,7 @@ def holds_shapes(source: Source) -> bool:
     """Whether the source is a GIS layer rather than a plain table."""
     if isinstance(source, pd.DataFrame):
         return isinstance(source, gpd.GeoDataFrame)
-    path = expand(source)[0]
-    suffix = path.suffix.lower()
-    try:
-        if suffix in PARQUET_SUFFIXES:
-            return b"geo" in (pyarrow.parquet.read_schema(path).metadata or {})
-        return bool(_archived_layers(path)) if suffix in _ARCHIVES else suffix in SHAPE_SUFFIXES
-    except (pa.ArrowInvalid, zipfile.BadZipFile) as error:
-        raise InputError(f"{path.name} cannot be read: {error}") from None
+    return is_gis_file(expand(source)[0])
 
 
 def read_layer(
@@ -112,7 +96,7 @@ def read_layer(
     if isinstance(source, pd.DataFrame):
         frames = [(name, source)]
     else:
-        frames = [(path.name, _read_file(path, layer, dialect)) for path in expand(source)]
+        frames = [(path.name, read_gis_file(path, layer, dialect)) for path in expand(source)]
     geometries, adjusted = [], Counter[str]()
     for name, frame in frames:
         if not isinstance(frame, gpd.GeoDataFrame) or frame.geometry.isna().all():
@@ -249,86 +233,6 @@ def _only(expect: str | None, shapes: gpd.GeoSeries, name: str) -> gpd.GeoSeries
     return shapes.where(usable)
 
 
-def _archived_layers(path: Path) -> list[str]:
-    with zipfile.ZipFile(path) as archive:
-        members = archive_members(archive.namelist())
-    return [member for member in members if Path(member).suffix.lower() in SHAPE_SUFFIXES]
-
-
-def _read_file(path: Path, layer: str | None, dialect: Dialect | None) -> gpd.GeoDataFrame:
-    if path.suffix.lower() in PARQUET_SUFFIXES:
-        try:
-            frame = gpd.read_parquet(path, to_pandas_kwargs=_WHOLE_NUMBERS)
-        except pa.ArrowInvalid as error:
-            raise InputError(f"{path.name} cannot be read: {error}") from None
-        return frame.reset_index(drop=frame.index.names == [None])
-    from pyogrio.errors import DataLayerError, DataSourceError
-
-    encoding = dialect.encoding if dialect else None
-    try:
-        # GDAL warns of the open rings that it closes, and GEOS of coordinates that are not numbers.
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            frame = _read_with_gdal(*_choose_layer(path, layer), encoding)
-        return _with_features(frame, path) if path.suffix.lower() in _GEOJSON else frame
-    except UnicodeError:
-        raise encoding_error(path.name, encoding) from None
-    except (DataSourceError, DataLayerError, pa.ArrowException, json.JSONDecodeError) as error:
-        if "UTF8" in str(error):
-            raise encoding_error(path.name, encoding) from None
-        cause = str(error).replace(str(path), path.name).split(";")[0]
-        raise InputError(f"{path.name} cannot be read as a map layer: {cause}") from None
-
-
-def _choose_layer(path: Path, layer: str | None) -> tuple[str, str]:
-    """The file, which may be in an archive, and the name of the layer in it."""
-    from pyogrio import list_layers
-
-    files = {"": str(path)}
-    if path.suffix.lower() in _ARCHIVES:
-        files = {name: f"/vsizip/{{{path.absolute()}}}/{name}" for name in _archived_layers(path)}
-    found = [(member, name) for member, f in files.items() for name, kind in list_layers(f) if kind]
-    if not found:
-        raise InputError(f"{path.name} holds no shapes.")
-    uses = Counter(name for _, name in found)
-    layers = {
-        name if uses[name] == 1 else member + f"/{name}" * (Path(member).stem != name): (
-            member,
-            name,
-        )
-        for member, name in found
-    }
-    if len(layers) > 1 and layer not in layers:
-        advice = f"Choose from {listing(layers, most=30)}."
-        raise InputError(f'{path.name} has several layers: set the parameter "layer". {advice}')
-    member, name = layers.get(layer, found[0])
-    return files[member], name
-
-
-def _read_with_gdal(file: str, layer: str, encoding: str | None) -> gpd.GeoDataFrame:
-    """The layer's values as they are stored, its key among them."""
-    import pyogrio
-
-    suffix = Path(file).suffix.lower()
-    meta, table = pyogrio.read_arrow(
-        file,
-        layer=layer,
-        return_fids=True,
-        encoding=encoding if suffix == ".shp" else None,
-        **({"DATE_AS_STRING": "YES"} if suffix in _GEOJSON else {}),
-    )
-    wkb = table.column(table.num_columns - 1).to_numpy()
-    table.validate(full=True)
-    keys = table.column(0).to_numpy()
-    frame = table.select(range(1, table.num_columns - 1)).to_pandas(**_WHOLE_NUMBERS)
-    frame = frame.reindex(range(len(keys)))
-    if suffix == ".gpkg" and (key := meta["fid_column"]) and not matching(key, list(frame)):
-        frame.insert(0, key, keys)
-    shapes = shapely.from_wkb(wkb, on_invalid="fix")
-    points, owner = shapely.get_coordinates(shapes, return_index=True)
-    shapes[owner[~np.isfinite(points).all(axis=1)]] = None
-    return gpd.GeoDataFrame(frame, geometry=shapes, crs=meta["crs"])
-
-
 def _attributes(frames: list[gpd.GeoDataFrame]) -> pd.DataFrame:
     """The frames' columns end to end, under the first spelling of each name."""
     names: list[str] = []
@@ -342,20 +246,3 @@ def _attributes(frames: list[gpd.GeoDataFrame]) -> pd.DataFrame:
     return joined.astype(
         {c: "string" for c in joined if len(parts) > 1 and joined[c].dtype == object}
     )
-
-
-def _with_features(frame: gpd.GeoDataFrame, path: Path) -> gpd.GeoDataFrame:
-    """GDAL hides GeoJSON's ids if they are numbers, and passes over a misspelt feature."""
-    content = path.read_bytes()
-    lacks_ids = b'"id"' in content and not matching("id", list(frame))
-    if not lacks_ids and content.count(b'"geometry"') <= len(frame):
-        return frame  # which spares parsing a sound file twice
-    whole = json.loads(content, strict=False)
-    features = whole.get("features", [whole])
-    if len(features) > len(frame):
-        raise InputError(
-            f"{path.name} lists {len(features):,} features, but only {len(frame):,} can be read. "
-            'Each must have exactly "type": "Feature".'
-        )
-    ids = pd.array([str(f["id"]) if f.get("id") is not None else None for f in features], "string")
-    return frame.assign(id=ids) if lacks_ids and ids.dropna().size else frame

@@ -79,7 +79,7 @@ class Table:
         scratch = self._scratch.path
         self._database = connect(temp_directory=str(scratch / "spill"))
         self._orders: dict[str, str] = {}
-        self._samples: dict[str, list[tuple[Any, ...]]] = {}
+        self._samples: dict[str, pa.Table] = {}
         if isinstance(source, pd.DataFrame):
             self._parts = [frame_part(source, name or "The table", self._database)]
         else:
@@ -239,16 +239,17 @@ class Table:
     def _first(self, column: str) -> RawColumn:
         return self._raw(next(filter(self._sample, self._parts)), Number(column))
 
-    def _sample(self, part: TablePart) -> list[tuple[Any, ...]]:
+    def _sample(self, part: TablePart) -> pa.Table:
         if part.relation not in self._samples:
             texts = "".join(f"CAST(c{i} AS VARCHAR), " for i in range(len(part.columns)))
-            sql = f"SELECT {texts} NULL FROM {part.relation} WHERE {part.keep} LIMIT {_SAMPLE_ROWS}"
+            sql = f"SELECT {texts} true FROM {part.relation} WHERE {part.keep} LIMIT {_SAMPLE_ROWS}"
             with self._explaining([], part):
-                self._samples[part.relation] = self._database.sql(sql).fetchall()
+                self._samples[part.relation] = self._database.sql(sql).to_arrow_table()
         return self._samples[part.relation]
 
     def _texts(self, part: TablePart, index: int) -> list[str]:
-        return list(dict.fromkeys(row[index].strip() for row in self._sample(part) if row[index]))
+        distinct = self._sample(part).column(index).unique().to_pylist()
+        return list(dict.fromkeys(text.strip() for text in distinct if text))
 
     def _distinct(self, part: TablePart, text: str, pattern: str, most: int) -> list[str]:
         """What matches the pattern in the whole of a column."""
@@ -274,7 +275,7 @@ class Table:
         raw, doubtful = next((p for p in pairs if numbers.is_ambiguous(p[1])), (None, None))
         if given or raw is None:
             return given or "point"
-        others = (text for row in self._sample(part)[:200] for text in row if text)
+        others = (text for i in range(len(part.columns)) for text in self._texts(part, i)[:200])
         own = [column.values for column in columns]
         if mark := numbers.mark_in_doubt(own, others, commas_separate=commas_separate):
             return mark

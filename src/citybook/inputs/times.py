@@ -6,7 +6,7 @@ A column has one format, which its first values show. A value is read whole in i
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import product
 
@@ -54,11 +54,15 @@ _HOUR_SPANS = "|".join(f"0?{h}:00 ?[-–] ?(?:0?{h}:59|0?{h + 1}:00)" for h in r
 
 @dataclass(frozen=True)
 class DateFormat:
-    """How a column writes its `dates`. `unit` is "month" or "year" if they name a whole one."""
+    """How a column writes its `dates`. `unit` is "month" or "year" if they name a whole one.
+
+    Any way of writing the time of day may follow, and the `likely` one is tried first.
+    """
 
     dates: tuple[str, ...]
     unit: str | None
     has_zone: bool
+    likely: str = field(default="", compare=False)
 
     @property
     def needs_order(self) -> bool:
@@ -112,7 +116,9 @@ def _format_of(text: str) -> DateFormat | None:
     for pattern, dates, unit in _DATES:
         if found := re.match(pattern, text):
             own = tuple(date.replace("_", found[1]) for date in dates)
-            return DateFormat(own, unit, bool(has_zone))
+            clock = ("", " %H:%M", " %H:%M:%S")[min(text.count(":"), 2)]
+            likely = clock.replace("H", "I") + " %p" if text.endswith("M") else clock
+            return DateFormat(own, unit, bool(has_zone), likely)
     return None
 
 
@@ -156,7 +162,8 @@ def clock_sql(text: str, form: DateFormat, order: str) -> str:
         return f"CASE WHEN {number} BETWEEN {limits} THEN {moment} END"
     dates = [date.replace("?", "%{}").format(*order) for date in form.dates]
     clocks = ("",) if form.unit else _CLOCKS + _COMPACT_CLOCKS * (form.dates == ("%Y%m%d",))
-    formats = ", ".join(quote(date + clock) for date, clock in product(dates, clocks))
+    pairs = sorted(product(dates, clocks), key=lambda pair: pair[1] != form.likely)
+    formats = ", ".join(quote(date + clock) for date, clock in pairs)
     tidy = f"upper({text})"
     if form.has_zone:
         tidy = f"regexp_replace({tidy}, {quote(_ZONE)}, '\\1')"
