@@ -17,7 +17,7 @@ from benchmarks.harness import Comparison, measure
 from benchmarks.taxi_jags import PUBLISHED, run_jags
 from citybook import taxi
 from citybook.common.resources import book_root
-from citybook.taxi.convergence import convergence
+from citybook.taxi.fits import convergence
 from citybook.taxi.fits import draws_frame, watched_cells
 from citybook.taxi.weeks import GROUP
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from citybook.taxi.convergence import convergence
 
 from benchmarks.taxi_jags import LEARNED, PUBLISHED, run_jags
 from citybook import taxi
-from citybook.taxi.convergence import convergence
 
 HERE = Path(__file__).parent
 

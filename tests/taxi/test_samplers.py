@@ -7,8 +7,7 @@ from scipy import signal, special
 
 from citybook import InputError, taxi
 from citybook.taxi import published, sampler
-from citybook.taxi.convergence import convergence
-from citybook.taxi.fits import draws_frame
+from citybook.taxi.fits import convergence, draws_frame
 
 HERE = Path(__file__).parent
 slow = pytest.mark.slow

@@ -1,14 +1,18 @@
 """The hierarchy whose prior is centred on other zones and hours, and learned from the data."""
 
+from functools import partial
+
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from citybook.common.arrays import Floats
-from citybook.common.errors import InputError, nearest
-from citybook.taxi.fits import Fit, draws_frame, require_draws, require_weeks, watched_cells
+from citybook.common.validation import check_choice, check_seed
+from citybook.taxi.approximation import approximate
+from citybook.taxi.fits import Fit, check_run, draws_frame, watched_cells
 from citybook.taxi.sampler import Chains, Factor
 from citybook.taxi.variation import estimate_variation
-from citybook.taxi.weeks import GROUP, Weeks
+from citybook.taxi.weeks import GROUP, Weeks, require_weeks
 
 GROUPINGS = {
     "hour": ("hour",),
@@ -24,12 +28,12 @@ def fit_learned(
     *,
     grouping: str = "pattern",
     variation: bool | None = None,
-    chains: int = 4,
-    draws: int = 300,
+    chains: int | None = None,
+    draws: int | None = None,
     warmup: int = 50,
     seed: int = 0,
 ) -> Fit:
-    """The hierarchy with every hyperparameter learned, by Metropolis-within-Gibbs.
+    """The hierarchy with every hyperparameter learned.
 
         λ[h,c] ~ Gamma(k, k / μ[h,c]),  μ[h,c] = level × u[c] × v[h] × w[z(h),c]
 
@@ -39,36 +43,52 @@ def fit_learned(
 
     With `variation`, a week's count is negative binomial about λ, and each total counts for
     1 / (1 + φ λ) of a Poisson one. By default it is used if `estimate_variation` shows it.
+
+    The posterior comes from a few rounds of closed-form updates. Give `chains` or `draws` to take
+    it from Metropolis-within-Gibbs instead, by default with 4 chains of 300 draws.
+
+    >>> from citybook import taxi
+    >>> weeks = taxi.simulate_weeks(taxi.simulate_rates(3), 4)
+    >>> round(taxi.fit_learned(weeks).fitted_total / int(weeks.counts.sum()), 2)
+    1.0
     """
     require_weeks(weeks)
-    require_draws(chains, draws, warmup)
-    if grouping not in GROUPINGS:
-        raise InputError(f'There is no grouping "{grouping}". {nearest(grouping, GROUPINGS)}')
-    dispersion: Floats | float = 0.0
-    if variation or variation is None:
-        found = estimate_variation(weeks)
-        dispersion = found.dispersion if variation or found.is_shown else 0.0
-    weight = 1 / (1 + dispersion * _rough_rates(weeks))
+    check_choice("grouping", grouping, GROUPINGS)
+    run = (4 if chains is None else chains, 300 if draws is None else draws, warmup)
+    check_run(*run)
+    check_seed(seed)
     # Effects for hours that were never observed would only slow the learning of each κ.
     hours = weeks.total_exposure.sum(axis=1) > 0
-    counts, exposure = (weight * weeks.total_counts)[hours], (weight * weeks.total_exposure)[hours]
-    group = np.unique(GROUP[hours], return_inverse=True)[1]
+    counts, exposure = weeks.total_counts[None, hours], weeks.total_exposure[None, hours]
+    dispersion = np.zeros_like(weeks.total_counts)
+    if variation or variation is None:
+        found = estimate_variation(weeks)
+        dispersion = found.dispersion if variation or found.is_shown else dispersion
 
-    rng, watched = np.random.default_rng(seed), watched_cells(weeks)
-    state = Chains(counts[None], exposure[None], factors(grouping, group), chains, rng)
-    mean, square, kept = np.zeros_like(counts), np.zeros_like(counts), []
-    cells = np.flatnonzero(hours.repeat(len(weeks.zones))).searchsorted(list(watched.values()))
-    for _ in state.run(warmup, draws):
-        shape, scale = state.rate_conditional()
-        expected = shape * scale
-        mean += expected.sum(axis=0)
-        square += (expected * (expected + scale)).sum(axis=0)
-        rates = rng.gamma(shape.reshape(chains, -1)[:, cells], scale.reshape(chains, -1)[:, cells])
-        hyperparameters = np.concatenate([state.k, *state.kappas, state.level], axis=2)[:, 0]
-        kept.append(np.concatenate([hyperparameters, rates], axis=1))
-    mean, square = (_all_hours(total / (chains * draws), hours) for total in (mean, square))
-    names = ["k", *(f"kappa[{name}]" for name in GROUPINGS[grouping]), "level", *watched]
-    return Fit(weeks, mean, square - mean**2, dispersion, draws_frame(np.array(kept), names))
+    parts = factors(grouping, np.unique(GROUP[hours], return_inverse=True)[1])
+    names = ["k", *(f"kappa[{name}]" for name in GROUPINGS[grouping]), "level"]
+    mean, square, values, worth = approximate(counts, exposure, dispersion[hours], parts)
+    sampled: pd.DataFrame | partial[Fit] = partial(
+        fit_learned,
+        weeks,
+        grouping=grouping,
+        variation=variation,
+        chains=4,
+        warmup=warmup,
+        seed=seed,
+    )
+    if chains or draws:
+        watched = watched_cells(weeks)
+        cells = np.flatnonzero(hours.repeat(len(weeks.zones))).searchsorted(list(watched.values()))
+        state = Chains(worth * counts, worth * exposure, parts, run[0], np.random.default_rng(seed))
+        mean, square, kept = _sample(state, cells, *run[1:])
+        sampled, values = draws_frame(kept, [*names, *watched]), kept.mean((0, 1))[: len(names)]
+    if dispersion.any() and counts.any():
+        # Busy hours now count for less, so the fit could lose pickups. The level restores them.
+        scale = counts.sum() / (mean * exposure).sum()
+        mean, square = scale * mean, scale**2 * square
+    mean, square = _all_hours(mean, hours), _all_hours(square, hours)
+    return Fit(weeks, mean, square - mean**2, dispersion, pd.Series(values, names), sampled)
 
 
 def factors(grouping: str, group: NDArray[np.intp]) -> list[Factor]:
@@ -81,19 +101,24 @@ def factors(grouping: str, group: NDArray[np.intp]) -> list[Factor]:
     return [known[name] for name in GROUPINGS[grouping]]
 
 
+def _sample(
+    state: Chains, cells: NDArray[np.intp], draws: int, warmup: int
+) -> tuple[Floats, Floats, Floats]:
+    """The rates' mean and mean square, and draws of the hyperparameters and of some rates."""
+    (mean, square), kept = np.zeros((2, *state.counts.shape[1:])), []
+    for _ in state.run(warmup, draws):
+        shape, scale = state.rate_conditional()
+        expected = shape * scale
+        mean += expected.mean(axis=0)
+        square += (expected * (expected + scale)).mean(axis=0)
+        rates = state.rng.gamma(*(part.reshape(len(part), -1)[:, cells] for part in (shape, scale)))
+        hyperparameters = np.concatenate([state.k, *state.kappas, state.level], axis=2)[:, 0]
+        kept.append(np.concatenate([hyperparameters, rates], axis=1))
+    return mean / draws, square / draws, np.array(kept)
+
+
 def _all_hours(moments: Floats, observed: NDArray[np.bool_]) -> Floats:
     """An hour that was never observed is forecast as any one of the zone's other hours."""
     filled = np.tile(moments.mean(axis=0), (len(observed), 1))
     filled[observed] = moments
     return filled
-
-
-def _rough_rates(weeks: Weeks) -> Floats:
-    """Each hour's mean over all zones, times the zone's share in that hour's group.
-
-    Weights from a cell's own mean would favour the cells that happened to be low.
-    """
-    counts, exposure = weeks.total_counts, weeks.total_exposure
-    hourly = counts.sum(axis=1, keepdims=True) / exposure.sum(axis=1, keepdims=True).clip(1e-9)
-    same_group = (GROUP[:, None] == GROUP).astype(float)
-    return hourly * (same_group @ counts) / (same_group @ (hourly * exposure)).clip(1e-9)

@@ -14,12 +14,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from citybook.common.arrays import Floats
 from citybook.common.errors import InputError
-from citybook.taxi.fits import Fit, draws_frame, require_draws, require_weeks, watched_cells
-from citybook.taxi.weeks import GROUP, HOURS, Weeks, hour_name
+from citybook.common.validation import check_number, check_seed
+from citybook.taxi.fits import Fit, check_run, draws_frame, watched_cells
+from citybook.taxi.weeks import GROUP, HOURS, Weeks, hour_name, require_weeks
 
 
 @dataclass(frozen=True)
-class Prior:
+class Constants:
     """The constants of the hierarchy, and each hour's group z(h). The defaults are Li's."""
 
     alpha: Floats
@@ -33,6 +34,7 @@ def fit_published(
     weeks: Weeks,
     *,
     alpha: ArrayLike | None = None,
+    floor: float = 1e-5,
     chains: int = 4,
     draws: int = 500,
     warmup: int = 100,
@@ -43,16 +45,22 @@ def fit_published(
         λ[h,c] ~ Gamma(α[h,c], β[h]),  β[h] ~ Gamma(a, b[z(h)]),  b[z] ~ Gamma(p, q)
 
     `alpha` is a number, or an array by hour of the week and zone. By default it is Li's choice:
-    0.2 times the mean count of that hour and zone, or 0.00001 where that is zero.
+    0.2 times the mean count of that hour and zone, or `floor` where that is zero.
+
+    >>> from citybook import taxi
+    >>> fit = taxi.fit_published(taxi.simulate_weeks(taxi.simulate_rates(2), 4), draws=10)
+    >>> fit.draws.shape
+    (40, 256)
     """
     require_weeks(weeks)
-    require_draws(chains, draws, warmup)
-    counts, exposure, rng = weeks.total_counts, weeks.total_exposure, np.random.default_rng(seed)
+    check_run(chains, draws, warmup)
+    counts, exposure = weeks.total_counts, weeks.total_exposure
+    rng = np.random.default_rng(check_seed(seed))
     if alpha is None:
-        alpha = np.where(counts > 0, 0.2 * weeks.mean_counts, 1e-5)
+        alpha = np.where(counts > 0, 0.2 * weeks.mean_counts, check_number("floor", floor, above=0))
     if np.shape(alpha) not in ((), counts.shape) or not np.all(np.greater(alpha, 0)):
         raise InputError(f'"alpha" must be a positive number, or {counts.shape} of them.')
-    prior = Prior(np.broadcast_to(np.asarray(alpha, float), counts.shape), GROUP)
+    prior = Constants(np.broadcast_to(np.asarray(alpha, float), counts.shape), GROUP)
     beta, b = sample(counts[None], exposure, prior, rng, chains, draws, warmup)
 
     # Averaging λ's conditional moments over β is more precise than averaging draws of λ.
@@ -71,13 +79,13 @@ def fit_published(
     names = [f"b[{day} {hour:02d}:00]" for day in ("weekday", "weekend") for hour in range(24)]
     names += [*(f"beta[{hour_name(hour)}]" for hour in range(HOURS)), *watched]
     kept = draws_frame(np.concatenate([b, beta, rates], axis=2), names)
-    return Fit(weeks, mean, square - mean**2, draws=kept)
+    return Fit(weeks, mean, square - mean**2, sampled=kept)
 
 
 def sample(
     counts: Floats,
     exposure: Floats,
-    prior: Prior,
+    prior: Constants,
     rng: Generator,
     chains: int,
     draws: int,
@@ -109,12 +117,12 @@ def draw_rates(shape: Floats, beta: Floats, exposure: Floats, rng: Generator) ->
 
 
 def draw_beta(
-    alpha_sum: Floats, b: Floats, rate_sum: Floats, prior: Prior, rng: Generator
+    alpha_sum: Floats, b: Floats, rate_sum: Floats, prior: Constants, rng: Generator
 ) -> Floats:
     """β | · ~ Gamma(a + Σα, b + Σλ), with sums over the zones."""
     return rng.gamma(prior.a + alpha_sum, 1 / (b + rate_sum))
 
 
-def draw_b(group_size: Floats, beta_sum: Floats, prior: Prior, rng: Generator) -> Floats:
+def draw_b(group_size: Floats, beta_sum: Floats, prior: Constants, rng: Generator) -> Floats:
     """b | · ~ Gamma(p + n a, q + Σβ), with the sum over the n hours of the group."""
     return rng.gamma(prior.p + group_size * prior.a, 1 / (prior.q + beta_sum))

@@ -10,6 +10,7 @@ from scipy.special import chdtrc
 
 from citybook.common.arrays import Floats
 from citybook.common.errors import InputError
+from citybook.common.validation import check_choice, check_integer, check_seed
 from citybook.taxi import published
 from citybook.taxi.fits import Fit, watched_cells
 from citybook.taxi.learned import GROUPINGS, factors
@@ -58,8 +59,12 @@ class Calibration:
 
 
 def simulate_rates(zones: int, *, mean: float = 10.0, seed: int = 0) -> Floats:
-    """Rates by hour of the week and zone, with a daily cycle, zone effects and local patterns."""
-    rng = np.random.default_rng(seed)
+    """Rates by hour of the week and zone, with a daily cycle, zone effects and local patterns.
+
+    >>> simulate_rates(3).shape
+    (168, 3)
+    """
+    rng = np.random.default_rng(check_seed(seed))
     cycle = 1 + 0.8 * np.cos((HOUR_OF_DAY[:, None] - 17) * np.pi / 12)
     pattern = rng.gamma(10, 1 / 10, (GROUP.max() + 1, zones))[GROUP]
     return (
@@ -70,12 +75,16 @@ def simulate_rates(zones: int, *, mean: float = 10.0, seed: int = 0) -> Floats:
 def simulate_weeks(
     rates: ArrayLike, weeks: int, *, dispersion: ArrayLike = 0.0, seed: int = 0
 ) -> Weeks:
-    """Counts with mean λ and variance λ + φ λ², for `rates` by hour of the week and zone."""
+    """Counts with mean λ and variance λ + φ λ², for `rates` by hour of the week and zone.
+
+    >>> simulate_weeks(simulate_rates(3), 4).counts.shape
+    (4, 168, 3)
+    """
     rates, dispersion = np.asarray(rates, float), np.asarray(dispersion, float)
     if rates.ndim != 2 or len(rates) != HOURS or not (rates >= 0).all() or (dispersion < 0).any():
         raise InputError('"rates" needs 168 rows, and neither it nor "dispersion" can be negative.')
     require_room(rates.shape[1], weeks * HOURS)
-    rng, size = np.random.default_rng(seed), 1 / np.maximum(dispersion, 1e-12)
+    rng, size = np.random.default_rng(check_seed(seed)), 1 / np.maximum(dispersion, 1e-12)
     counts = np.empty((weeks, *rates.shape), dtype=np.int32)
     for week in counts:
         week[:] = rng.poisson(rng.gamma(size, rates / size))
@@ -88,8 +97,12 @@ def simulate_weeks(
 
 
 def recover_parameters(*, zones: int = 20, weeks: int = 52, seed: int = 0) -> Recovery:
-    """Li's test: choose b, simulate β, λ and counts from it with α = 5, and fit the hierarchy."""
-    rng, alpha = np.random.default_rng(seed), 5.0
+    """Li's test: choose b, simulate β, λ and counts from it with α = 5, and fit the hierarchy.
+
+    >>> round(recover_parameters(zones=5, weeks=4).coverage, 1)
+    0.9
+    """
+    rng, alpha = np.random.default_rng(check_seed(seed)), 5.0
     b = np.linspace(4, 6, GROUP.max() + 1)
     # The floor keeps the largest counts within 32 bits.
     beta = rng.gamma(1, 1 / b[GROUP]).clip(1e-6)
@@ -115,12 +128,14 @@ def calibrate(
     It keeps one draw in `thinning`. Draws that are still correlated push ranks to both ends, so
     thousands of replicates of the learned model need a `thinning` of about 100.
     `exposure_error` is added to N in the sampler alone, which makes its conditionals wrong.
+
+    >>> calibrate("published", exposure_error=1).p_value < 0.001
+    True
     """
-    if model != "published" and model not in GROUPINGS:
-        raise InputError(f'"model" must be "published" or a grouping, not "{model}".')
-    if replicates < RANKS or thinning < 1:
-        raise InputError('Calibration needs at least 10 "replicates" and a "thinning" of 1.')
-    rng, exposure = np.random.default_rng(seed), _SMALL_EXPOSURE + exposure_error
+    check_choice("model", model, ["published", *GROUPINGS])
+    check_integer("replicates", replicates, least=RANKS)
+    check_integer("thinning", thinning, least=1)
+    rng, exposure = np.random.default_rng(check_seed(seed)), _SMALL_EXPOSURE + exposure_error
     if model == "published":
         truth, draws = _published_replicates(replicates, thinning, exposure, rng)
     else:
@@ -136,7 +151,7 @@ def _published_replicates(
     replicates: int, thinning: int, exposure: Floats, rng: Generator
 ) -> Replicates:
     alpha = np.linspace(0.5, 3, exposure.size).reshape(_SMALL_CITY)
-    prior = published.Prior(alpha, _SMALL_GROUP)
+    prior = published.Constants(alpha, _SMALL_GROUP)
     b = rng.gamma(prior.p, 1 / prior.q, (replicates, 2))
     beta = rng.gamma(prior.a, 1 / b[:, _SMALL_GROUP])
     rates = rng.gamma(alpha, 1 / beta[..., None])

@@ -6,8 +6,7 @@ import numpy as np
 from scipy.special import gammaln, softmax
 
 from citybook.common.arrays import Floats
-from citybook.taxi.fits import require_weeks
-from citybook.taxi.weeks import DAY_PART, DAY_PARTS, IS_WEEKEND, Weeks
+from citybook.taxi.weeks import DAY_PART, DAY_PARTS, IS_WEEKEND, Weeks, require_weeks
 
 _GRID = np.geomspace(1e-5, 30, 60)
 _BLOCK = DAY_PART + len(DAY_PARTS) * IS_WEEKEND
@@ -39,6 +38,11 @@ def estimate_variation(weeks: Weeks) -> Variation:
     Each zone has a φ for each part of a weekday and of a weekend day. It is the posterior mean
     under a distribution of φ that is learned from them all, so thin ones borrow from the rest.
     With one week there is no split to see, and φ is zero.
+
+    >>> from citybook import taxi
+    >>> weeks = taxi.simulate_weeks(taxi.simulate_rates(3), 10, dispersion=0.2)
+    >>> round(taxi.estimate_variation(weeks).common, 1)
+    0.2
     """
     require_weeks(weeks)
     ratios = _log_likelihood_ratios(weeks)

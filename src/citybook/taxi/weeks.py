@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from citybook.common.arrays import Floats
+from citybook.common.errors import InputError
 
 HOURS = 168
 DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -97,3 +98,12 @@ class Weeks:
         by_week = np.split(which.astype(np.int32), observed.sum(axis=1).cumsum()[:-1])
         counts, exposure = np.divmod(rest, _QUARTERS)
         return Distinct(cell, counts.astype(float), exposure / 4, np.bincount(which), by_week)
+
+
+def require_weeks(weeks: object) -> Weeks:
+    """Refuse anything but weeks in which something was observed."""
+    if not isinstance(weeks, Weeks):
+        raise InputError("Models take the `weeks` of what `count_pickups` returns, or a slice.")
+    if not weeks.total_exposure.any():
+        raise InputError("No hour was observed in these weeks.")
+    return weeks

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from scipy.special import bdtrik
 
 from citybook.report.style import BLUE, INK, ORANGE, PALE, RED, SKY, as_percent, label, new_figure
-from citybook.taxi.comparison import Comparison
+from citybook.taxi.evaluation import Comparison
 from citybook.taxi.figures.axes import MODEL_COLOURS, symbol
 from citybook.taxi.fits import Fit
 from citybook.taxi.simulation import RANKS, Calibration, Recovery

@@ -1,4 +1,4 @@
-"""Choose a model within the first three quarters of the weeks, then score the last quarter once."""
+"""Tests on weeks that a model has not seen, and the verdicts that they support."""
 
 from dataclasses import dataclass
 
@@ -6,17 +6,23 @@ import numpy as np
 import pandas as pd
 
 from citybook.common.errors import InputError
-from citybook.taxi.fits import Fit, fit_pooled, fit_unpooled, require_level, require_weeks
+from citybook.common.results import LEVEL
+from citybook.common.validation import check_choice, check_number
+from citybook.common.verdicts import CoverageVerdict, GainVerdict, judge_coverage, judge_gain
+from citybook.taxi.fits import Fit, fit_pooled, fit_product, fit_unpooled
+from citybook.taxi.forecast import DemandForecast
 from citybook.taxi.learned import GROUPINGS, fit_learned
 from citybook.taxi.published import fit_published
 from citybook.taxi.variation import estimate_variation
-from citybook.taxi.weeks import HOURS, Weeks
+from citybook.taxi.weeks import HOURS, Weeks, require_weeks
 
 LEAST_WEEKS = 4
 
 # A score needs only posterior means and variances, which one short chain gives.
-_DRAWS, _WARMUP = 60, 25
-_BASELINES = ("pooled", "unpooled", "published")
+_DRAWS = 60
+_BASELINES = ("pooled", "unpooled", "published", "raised floor", "product")
+_RAISED_FLOOR = 0.5
+_BUSY_HOURS_A_CASE = 20  # busy hours move together, so this many count as one
 
 
 @dataclass(frozen=True)
@@ -24,8 +30,9 @@ class Comparison:
     """The models on weeks that they were not fitted to.
 
     The default model is the learned one with this `grouping`, and weekly `variation` or none.
-    `scores` has a row for "pooled", "unpooled" and "published"; one for each grouping; and one
-    for the default with the other choice of variation, named "steady" or "varying". Its columns
+    `scores` has a row for "pooled", "unpooled" and "published"; for "raised floor", which is Li's
+    with α at 0.5 in empty cells; for the zone by hour "product"; for each grouping; and for the
+    default with the other choice of variation, named "steady" or "varying". Its columns
     are the log score on the `validation` weeks; then, on the last quarter, the `log_score`, the
     `coverage`, and the `shortfall` from the default with its `std_error` over weeks. `weekly` is
     the output of `score` for each row. The models were fitted to the `training` weeks, and for
@@ -39,20 +46,92 @@ class Comparison:
     training: Weeks
     fitted_to_choose: int
 
+    def against(self, rival: str) -> GainVerdict:
+        """Whether the default model scores better than a rival, allowing for the weeks' number."""
+        losses = -self.weekly["log_score"] * self.weekly["zone_hours"]
+        return judge_gain(losses[self.grouping], losses[rival])
+
+
+@dataclass(frozen=True)
+class BacktestVerdict:
+    """How a forecast did in its backtest.
+
+    `errors` has the mean absolute error per `zone_hour`, `day` and `week`, for the "model",
+    "last_week" and "four_week". `gains` judges the model's hourly errors against each rule's, and
+    `coverage` the intervals of "busy_hours", "days" and "weeks". `missed` has the weeks whose
+    total fell outside its interval, worst first, with its `change` from the forecast.
+    """
+
+    errors: pd.DataFrame
+    gains: dict[str, GainVerdict]
+    coverage: dict[str, CoverageVerdict]
+    missed: pd.DataFrame
+
+
+def judge_forecast(forecast: DemandForecast) -> BacktestVerdict | None:
+    """Judge the backtest, or give None if the record is too short to have one.
+
+    >>> from citybook import taxi
+    >>> forecast = taxi.forecast_demand(taxi.simulate_weeks(taxi.simulate_rates(3), 20))
+    >>> taxi.judge_forecast(forecast).gains["last_week"].outcome
+    'better'
+    """
+    weeks, days = forecast.past_weeks, forecast.past_days
+    if weeks.empty or not weeks["zone_hours"].any():
+        return None
+    rules = {"model": "forecast", "last_week": "last_week", "four_week": "four_week"}
+    errors = {
+        name: {
+            "zone_hour": weeks[f"{column}_error"].sum() / weeks["zone_hours"].sum(),
+            "day": (days[column] - days["actual"]).abs().mean(),
+            "week": (weeks[column] - weeks["actual"]).abs().mean(),
+        }
+        for name, column in rules.items()
+    }
+    busy = weeks["busy_hours"].sum()
+    day_held, week_held = (t["actual"].between(t["lower"], t["upper"]) for t in (days, weeks))
+    change = weeks["actual"] / weeks["forecast"].clip(lower=1) - 1
+    return BacktestVerdict(
+        pd.DataFrame(errors).T.rename_axis("rule"),
+        {
+            name: judge_gain(weeks["forecast_error"], weeks[f"{name}_error"])
+            for name in ("last_week", "four_week")
+        },
+        {
+            "busy_hours": judge_coverage(
+                weeks["busy_covered"].sum() / busy if busy else np.nan,
+                min(len(days), busy / _BUSY_HOURS_A_CASE),
+            ),
+            "days": judge_coverage(day_held.mean(), len(days) / 2),
+            "weeks": judge_coverage(week_held.mean(), len(weeks)),
+        },
+        weeks.assign(change=change)[~week_held].sort_values("change", key=abs, ascending=False),
+    )
+
 
 def can_hold_out(weeks: Weeks) -> bool:
-    """Whether four weeks' worth of hours were observed, give or take a day."""
+    """Whether four weeks' worth of hours were observed, give or take a day.
+
+    >>> from citybook import taxi
+    >>> taxi.can_hold_out(taxi.simulate_weeks(taxi.simulate_rates(2), 3))
+    False
+    """
     return bool(weeks.hours_observed.sum() >= LEAST_WEEKS * HOURS - 24)
 
 
-def score(fit: Fit, weeks: Weeks, *, level: float = 0.9) -> pd.DataFrame:
+def score(fit: Fit, weeks: Weeks, *, level: float = LEVEL) -> pd.DataFrame:
     """For each week, the `zone_hours` observed, their mean `log_score` and their `coverage`.
 
     The log score is the logarithm of the probability that the model gave to the count. Coverage
     is that of the central `level` interval by randomised PIT, averaged over the randomisation.
+
+    >>> from citybook import taxi
+    >>> weeks = taxi.simulate_weeks(taxi.simulate_rates(2), 5)
+    >>> taxi.score(taxi.fit_unpooled(weeks[:4]), weeks[4:])["zone_hours"].tolist()
+    [336]
     """
     require_weeks(weeks)
-    require_level(level)
+    check_number("level", level, above=0, below=1)
     if not weeks.zones.equals(fit.weeks.zones):
         raise InputError("These weeks have other zones than the model was fitted to.")
     seen = weeks.distinct
@@ -65,13 +144,18 @@ def score(fit: Fit, weeks: Weeks, *, level: float = 0.9) -> pd.DataFrame:
 def compare_models(
     weeks: Weeks, *, grouping: str | None = None, variation: bool | None = None, seed: int = 0
 ) -> Comparison:
-    """Score the pooled, unpooled and published models, each grouping, and weekly variation.
+    """Score the simple models, Li's, each grouping and weekly variation, on the last quarter.
 
     Only the first three quarters of the weeks have a say in the choice. Variation is used if
     they show it. Then they are split again in the same way, and the grouping that scores best on
     their own last quarter is chosen. Set `grouping` or `variation` to choose for yourself.
+
+    >>> from citybook import taxi
+    >>> taxi.compare_models(taxi.simulate_weeks(taxi.simulate_rates(4), 8)).grouping
+    'pattern'
     """
     require_weeks(weeks)
+    check_choice("grouping", grouping or "pattern", GROUPINGS)
     if not can_hold_out(weeks):
         raise InputError(f"Comparing models takes at least {LEAST_WEEKS} weeks of data.")
     training, held_out = _split(weeks)
@@ -94,9 +178,14 @@ def compare_models(
 def gain_by_weeks(comparison: Comparison, *, seed: int = 0) -> pd.DataFrame:
     """Log scores after fitting only the latest 1, 2, 4, ... weeks, indexed by that number.
 
-    The columns are `pooled`, `unpooled`, `published` and `learned`. The last has the chosen
+    There is a column for each simple model, for Li's, and for `learned`. That has the chosen
     grouping and no weekly variation, so that its gain is that of pooling alone. They are scored
     on the validation weeks, and never see the last quarter.
+
+    >>> from citybook import taxi
+    >>> comparison = taxi.compare_models(taxi.simulate_weeks(taxi.simulate_rates(2), 8))
+    >>> taxi.gain_by_weeks(comparison).index.tolist()
+    [1, 2, 4]
     """
     most, weeks = comparison.fitted_to_choose, comparison.training
     later, names, rows = weeks[most:], (*_BASELINES, comparison.grouping), {}
@@ -117,13 +206,13 @@ def _split(weeks: Weeks) -> tuple[Weeks, Weeks]:
 
 
 def _fit(weeks: Weeks, name: str, variation: bool, seed: int) -> Fit:
+    if name in GROUPINGS:
+        return fit_learned(weeks, grouping=name, variation=variation)
     if name == "published":
         return fit_published(weeks, seed=seed, chains=1, draws=_DRAWS)
-    if name in _BASELINES:
-        return fit_pooled(weeks) if name == "pooled" else fit_unpooled(weeks)
-    return fit_learned(
-        weeks, grouping=name, variation=variation, chains=1, draws=_DRAWS, warmup=_WARMUP, seed=seed
-    )
+    if name == "raised floor":
+        return fit_published(weeks, floor=_RAISED_FLOOR, seed=seed, chains=1, draws=_DRAWS)
+    return {"pooled": fit_pooled, "unpooled": fit_unpooled, "product": fit_product}[name](weeks)
 
 
 def _log_score(fit: Fit, weeks: Weeks) -> float:
