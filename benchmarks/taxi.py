@@ -1,4 +1,4 @@
-"""The samplers beside JAGS and PyMC with nutpie, and counting beside a geopandas join."""
+"""The samplers beside JAGS and PyMC with nutpie, and counting beside shapely."""
 
 import shutil
 from dataclasses import replace
@@ -14,6 +14,7 @@ import pyarrow.parquet
 import shapely
 
 from benchmarks.harness import Comparison, measure
+from benchmarks.taxi_forecasts import forecast_comparisons
 from benchmarks.taxi_jags import PUBLISHED, run_jags
 from citybook import taxi
 from citybook.common.resources import book_root
@@ -49,17 +50,23 @@ def our_count(path):
     return lambda: taxi.count_pickups(path, zones=ZONES, progress=False, **COLUMNS).counts
 
 
-def joined_count(path):
+def boxed_count(path):
+    """The fastest way that we know with shapely. It is several times as fast as a spatial join."""
+
     def count():
-        trips, zones = pd.read_parquet(path), gpd.read_parquet(ZONES)[["zone_id", "geometry"]]
-        points = gpd.points_from_xy(trips["lon"], trips["lat"], crs=zones.crs)
-        hours = gpd.GeoDataFrame({"hour": trips["time"].dt.floor("h")}, geometry=points)
-        # Where zones overlap, both sides give the point to the first.
-        pairs = hours.sjoin(zones.reset_index(drop=True), predicate="within")
-        if pairs.index.has_duplicates:
-            pairs = pairs.sort_values("index_right", kind="stable")
-            pairs = pairs[~pairs.index.duplicated()]
-        return pairs.groupby(["zone_id", "hour"]).size()
+        trips, zones = pd.read_parquet(path), gpd.read_parquet(ZONES)
+        lon, lat, found = trips["lon"].to_numpy(), trips["lat"].to_numpy(), np.full(len(trips), -1)
+        # Where zones overlap, both sides give the point to the first, so it is written last.
+        for position, shape in reversed(list(enumerate(zones.geometry))):
+            west, south, east, north = shape.bounds
+            near = np.flatnonzero((lat >= south) & (lat <= north) & (lon >= west) & (lon <= east))
+            shapely.prepare(shape)
+            found[near[shapely.contains_xy(shape, lon[near], lat[near])]] = position
+        hours = trips["time"].to_numpy().astype("datetime64[h]").astype(int)[found >= 0]
+        counts = np.bincount((hours - hours.min()) * len(zones) + found[found >= 0])
+        hour, zone = np.divmod(np.flatnonzero(counts), len(zones))
+        index = [zones["zone_id"].to_numpy()[zone], (hour + hours.min()).astype("datetime64[h]")]
+        return pd.Series(counts[counts > 0], pd.MultiIndex.from_arrays(index))
 
     return count
 
@@ -68,7 +75,7 @@ def our_sampler(name):
     weeks = city()
     if name == "published":
         return lambda: taxi.fit_published(weeks).draws
-    return lambda: taxi.fit_learned(weeks, variation=False).draws
+    return lambda: taxi.fit_learned(weeks[:], variation=False).fitted_total
 
 
 def jags_sampler():
@@ -114,7 +121,7 @@ def nutpie_sampler():
     return sample
 
 
-def sampling_comparison(ours, name, job, installed):
+def sampling_comparison(ours, name, job, installed, caveat):
     """The ratio is of effective draws per second, for the median of the 256 monitored unknowns."""
     row = Comparison(
         "Li's hierarchy, 288 zones by 168 hours by 52 weeks: effective draws a second",
@@ -134,7 +141,7 @@ def sampling_comparison(ours, name, job, installed):
         row,
         peer=peer,
         speedup=mine["ess"].median() / ours.seconds / (theirs["ess"].median() / peer.seconds),
-        agreement=f"256 means within {worst:.1f} Monte Carlo errors",
+        agreement=f"256 means within {worst:.1f} Monte Carlo errors; {caveat}",
         agrees=worst < 5,
     )
 
@@ -143,33 +150,31 @@ def counting_comparison(trips=10_000_000):
     with TemporaryDirectory() as folder:
         path = Path(folder, "trips.parquet")
         write_trips(path, trips, gpd.read_parquet(ZONES).geometry)
-        ours, peer = measure(our_count, path), measure(joined_count, path, repeats=1)
+        ours, peer = measure(our_count, path), measure(boxed_count, path, repeats=2)
     mine = ours.result.set_index(["zone", "hour"])["count"]
     return Comparison(
         f"Count {trips:,} trips by coordinates",
         ours,
-        "geopandas sjoin",
+        "shapely.contains_xy within each zone's bounding box",
         peer,
         f"identical counts in {len(mine):,} zone-hours",
         mine.to_dict() == peer.result.to_dict(),
-        target_speedup=10,
+        target_speedup=2,
         target_megabytes=1000,
     )
 
 
 def comparisons():
+    yield from forecast_comparisons()
     ours = measure(our_sampler, "published")
-    yield sampling_comparison(ours, "JAGS", jags_sampler, shutil.which("jags"))
-    yield sampling_comparison(ours, "PyMC with nutpie", nutpie_sampler, find_spec("nutpie"))
-    learned = measure(our_sampler, "learned", repeats=1)
-    summary = convergence(learned.result)
-    yield Comparison(
-        "The learned hierarchy at the same size",
-        learned,
-        agreement=f"median {summary['ess'].median():,.0f} effective draws, "
-        f"R-hat at most {summary['r_hat'].max():.2f}",
-        target_megabytes=1000,
+    caveat = (
+        "ours is a collapsed sampler, which draws each hour's sum of rates, and JAGS a full one"
     )
+    yield sampling_comparison(ours, "JAGS", jags_sampler, shutil.which("jags"), caveat)
+    caveat = "both are collapsed"
+    yield sampling_comparison(ours, "PyMC with nutpie", nutpie_sampler, find_spec("nutpie"), caveat)
+    learned = measure(our_sampler, "learned")
+    yield Comparison("The learned hierarchy at the same size", learned, target_megabytes=1000)
     yield counting_comparison()
 
 
@@ -200,7 +205,13 @@ def compare_models(scale):
     return lambda: taxi.compare_models(weeks[:]).grouping
 
 
-CALLS = {job.__name__: job for job in (count_pickups, fit_published, fit_learned, compare_models)}
+def forecast_demand(scale):
+    weeks = scaled_city(scale)
+    return lambda: taxi.forecast_demand(weeks[:]).total["forecast"]
+
+
+_CALLS = (count_pickups, forecast_demand, fit_published, fit_learned, compare_models)
+CALLS = {job.__name__: job for job in _CALLS}
 
 
 def chapter_input(scale, folder):

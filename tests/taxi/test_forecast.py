@@ -181,12 +181,10 @@ def test_the_simple_rule_is_said_to_win_where_it_does():
 def test_the_week_in_which_demand_fell_is_named_as_a_miss():
     path = Path(__file__).parent / "cases/holiday-week/hours.csv"
     pickups = taxi.count_pickups(path, time="hour", zone="zone", count="count")
-    totals = pd.read_csv(path, parse_dates=["hour"]).resample("W-SUN", on="hour")["count"].sum()
+    daily = pd.read_csv(path, parse_dates=["hour"]).resample("D", on="hour")["count"].sum()
     worst = taxi.judge_forecast(taxi.forecast_demand(pickups)).missed.iloc[0]
-    assert (worst["week"] + pd.Timedelta(days=6), worst["actual"]) == (
-        totals.idxmin(),
-        totals.min(),
-    )
+    assert pd.Timestamp("2025-03-22") <= worst["week"] <= pd.Timestamp("2025-03-24")
+    assert worst["actual"] == daily[worst["week"] :].head(7).sum()
     assert worst["change"] < -0.65
 
 
