@@ -43,5 +43,6 @@ parameters:
   count: pickups
   zone_id: LocationID
   timezone: America/New_York
+  holidays: [US]
 companions:
   zones: [zone_id]

@@ -20,5 +20,7 @@ parameters:
   zone: pickup_zone
   zone_id: zone_id
   timezone: America/New_York
+  holidays: [US]
+  count_word: sampled pickup
 companions:
   zones: [zone_id]

@@ -26,6 +26,7 @@ from citybook.taxi.simulation import (
     Recovery,
     calibrate,
     recover_parameters,
+    sampler_gap,
     simulate_rates,
     simulate_weeks,
 )
@@ -57,6 +58,7 @@ __all__ = [
     "gain_by_weeks",
     "judge_forecast",
     "recover_parameters",
+    "sampler_gap",
     "score",
     "simulate_rates",
     "simulate_weeks",

@@ -10,9 +10,10 @@ from citybook.common.results import LEVEL
 from citybook.common.validation import check_choice, check_number
 from citybook.common.verdicts import CoverageVerdict, GainVerdict, judge_coverage, judge_gain
 from citybook.taxi.fits import Fit, fit_pooled, fit_product, fit_unpooled
-from citybook.taxi.forecast import DemandForecast
+from citybook.taxi.forecast import DemandForecast, forecast_demand
 from citybook.taxi.learned import GROUPINGS, fit_learned
 from citybook.taxi.published import fit_published
+from citybook.taxi.simulation import simulate_rates, simulate_weeks
 from citybook.taxi.variation import estimate_variation
 from citybook.taxi.weeks import HOURS, Weeks, require_weeks
 
@@ -196,6 +197,21 @@ def gain_by_weeks(comparison: Comparison, *, seed: int = 0) -> pd.DataFrame:
     rows[most] = comparison.scores.loc[[*_BASELINES, steady], "validation"].tolist()
     table = pd.DataFrame.from_dict(rows, orient="index", columns=[*_BASELINES, "learned"])
     return table.rename_axis("weeks")
+
+
+def simulated_trial(seed: int) -> dict[str, float]:
+    """How the rates and the forecast do on a simulated city, whose rates vary from week to week.
+
+    Gives the coverage of the `rates` and of the forecast's `hours`, and its `total` over the truth.
+    """
+    rates = simulate_rates(10, mean=30, seed=seed)
+    weeks = simulate_weeks(rates, 40, dispersion=0.1, seed=seed)
+    past = forecast_demand(weeks, seed=seed).past_weeks.sum(numeric_only=True)
+    return {
+        "rates": score(fit_learned(weeks[:26]), weeks[26:])["coverage"].mean(),
+        "hours": past["busy_covered"] / past["busy_hours"],
+        "total": past["forecast"] / past["actual"],
+    }
 
 
 def _split(weeks: Weeks) -> tuple[Weeks, Weeks]:

@@ -1,7 +1,8 @@
 """The coming days, hour by hour, and the same forecast tried on each of the latest weeks."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -54,6 +55,12 @@ class DemandForecast(Result):
     past_days: pd.DataFrame
     past_weeks: pd.DataFrame
 
+    @cached_property
+    def by_zone(self) -> pd.DataFrame:
+        """The `forecast` column of `hours`, with a row for each hour and a column for each zone."""
+        zones, hours = (pd.Index(self.hours[name].unique(), name=name) for name in ("zone", "hour"))
+        return pd.DataFrame(self.hours["forecast"].to_numpy().reshape(len(zones), -1).T, hours, zones)
+
     def summary(self) -> pd.DataFrame:
         """The forecast for each day, over all zones."""
         return self.days.set_index("day")
@@ -94,7 +101,9 @@ def forecast_demand(
         raise InputError("A forecast needs a record in which each day of the week was observed.")
     record = _Record(weeks)
     dates = pd.date_range(record.start, periods=7 * record.length + MOST_DAYS)
-    calendar = special_days(dates, holidays)
+    calendar, timezone = special_days(dates, holidays), getattr(pickups, "timezone", None)
+    if getattr(pickups, "daily", False):  # a day's count stands at midnight, but is a daytime's
+        calendar, timezone = replace(calendar, like=calendar.like[:, [12] * 24]), None
     model = Forecaster(len(weeks.zones), record.start.day_of_week, seed)
     spread = _Spread(len(weeks.zones), min(days, 7))
     past = [*_replay(record, dates, calendar, model, spread)]
@@ -108,7 +117,7 @@ def forecast_demand(
         ]
     )[:days].astype(float)
     watched = weeks.total_exposure.reshape(7, 24, -1).any(axis=(0, 2))
-    lengths = clock_lengths(coming, getattr(pickups, "timezone", None)) * watched
+    lengths = clock_lengths(coming, timezone) * watched
     mean *= lengths[..., None] * ~model.closed
     hourly, daily, total = spread.intervals(mean, special)
 
@@ -154,19 +163,20 @@ class _Spread:
 
     def __init__(self, zones: int, span: int) -> None:
         self._hours = ErrorRecord(0.15, 0.85, _SIZES)
-        self._days, self._span = ErrorRecord(0.04, 0.92), ErrorRecord(0.015, 0.98)
-        self._zone_scale, self._length = np.ones(zones, np.float32), span
+        self._days, self._zone_scale = ErrorRecord(0.04, 0.92), np.ones(zones, np.float32)
+        self._spans = {length: ErrorRecord(0.015, 0.98) for length in (span, 7)}
 
     def intervals(self, mean: Floats, days: SpecialDays) -> list[list[Floats]]:
         """The forecast and its two ends: by hour and zone, by day, and in all."""
         daily, total = mean.sum(axis=(1, 2)), mean.sum().reshape(1)
         hour_scale, day_scale = self._scales(days)
+        whole = self._spans[min(len(mean), 7)].dispersion(total)
         # The level wanders: each further week adds a share of what one week's total misses by.
-        drift = 0.35 * self._span.dispersion(total) * (np.arange(len(mean), dtype=np.float32) // 7)
+        drift = 0.35 * whole * (np.arange(len(mean), dtype=np.float32) // 7)
         dispersions = (
             self._hours.dispersion(mean) * hour_scale + drift[:, None, None],
             self._days.dispersion(daily) * day_scale + drift,
-            self._span.dispersion(total) * np.sqrt(day_scale.mean()) + drift.mean() / 2,
+            whole * np.sqrt(day_scale.mean()) + drift.mean() / 2,
         )
         pairs = zip((mean, daily, total), dispersions, strict=True)
         return [[values, *bounds(values, dispersion)] for values, dispersion in pairs]
@@ -178,8 +188,9 @@ class _Spread:
         self._hours.add(mean, counts, hour_scale)
         daily, actual = mean.sum(axis=(1, 2)), counts.sum(axis=(1, 2))
         self._days.add(daily, actual, day_scale)
-        totals = (values[: self._length].sum(keepdims=True) for values in (daily, actual))
-        self._span.add(*totals, np.sqrt(day_scale[: self._length].mean()))
+        for length, record in self._spans.items():
+            totals = (values[:length].sum(keepdims=True) for values in (daily, actual))
+            record.add(*totals, np.sqrt(day_scale[:length].mean()))
         # A zone that misses more often than the rest gets wider intervals.
         busy = mean >= BUSY
         tried, missed = (

@@ -13,7 +13,7 @@ from citybook.common.errors import InputError
 from citybook.common.validation import check_choice, check_integer, check_seed
 from citybook.taxi import published
 from citybook.taxi.fits import Fit, watched_cells
-from citybook.taxi.learned import GROUPINGS, factors
+from citybook.taxi.learned import GROUPINGS, factors, fit_learned
 from citybook.taxi.sampler import GREATEST, LEAST, LEVEL_SD, Chains
 from citybook.taxi.tally import require_room
 from citybook.taxi.weeks import GROUP, HOUR_OF_DAY, HOURS, Weeks
@@ -111,6 +111,22 @@ def recover_parameters(*, zones: int = 20, weeks: int = 52, seed: int = 0) -> Re
     fit = published.fit_published(simulated, alpha=alpha, seed=seed + 2)
     truth = np.concatenate([b, beta, rates.take(list(watched_cells(simulated).values()))])
     return Recovery(fit, pd.Series(truth, fit.draws.columns), rates)
+
+
+def sampler_gap(*, seed: int = 0) -> tuple[float, float]:
+    """How far `fit_learned` is from its sampler, on four simulated weeks in ten quiet zones.
+
+    Gives the root mean square difference of the rates, in posterior standard deviations, and the
+    median ratio of those standard deviations.
+
+    >>> sampler_gap()[0] < 0.3
+    True
+    """
+    weeks = simulate_weeks(simulate_rates(10, mean=2, seed=seed), 4, seed=seed)
+    quick = fit_learned(weeks, variation=False)
+    sampled = fit_learned(weeks, variation=False, chains=1, draws=200, seed=seed)
+    gap = np.sqrt(np.mean((quick.mean - sampled.mean) ** 2 / sampled.variance))
+    return float(gap), float(np.sqrt(np.median(quick.variance / sampled.variance)))
 
 
 def calibrate(

@@ -6,8 +6,8 @@ import pandas as pd
 
 from citybook.common.arrays import Floats
 from citybook.common.distributions import NegativeBinomial
-from citybook.common.errors import InputError, nearest
 from citybook.taxi.fits import Fit
+from citybook.taxi.forecast import DemandForecast
 from citybook.taxi.weeks import DAY_PART, DAY_PARTS, DAYS, HOURS, IS_WEEKEND, Weeks
 
 _MOST_BINS = 20
@@ -42,12 +42,30 @@ def busiest_first(weeks: Weeks) -> list[int]:
     return np.argsort(-weeks.total_counts.sum(axis=0), kind="stable").tolist()
 
 
-def find_zone(zones: pd.DataFrame, wanted: str) -> int:
-    """The position of the zone with this id or name."""
-    for known in (zones.index, zones["name"]):
-        if len(found := np.flatnonzero(known == wanted)):
-            return int(found[0])
-    raise InputError(f'Parameter "focus": no zone is "{wanted}". {nearest(wanted, zones["name"])}')
+def distance(fit: Fit, weeks: Weeks) -> float:
+    """The root mean square gap between a fit's rates and the mean counts of other weeks."""
+    return float(np.sqrt(np.nanmean((fit.mean - weeks.mean_counts) ** 2)))
+
+
+def zone_peaks(rates: pd.DataFrame) -> pd.DataFrame:
+    """The row of `Fit.rates` for each zone's busiest hour, the highest first."""
+    peaks = rates.loc[rates.groupby("zone", sort=False)["rate"].idxmax()]
+    return peaks.sort_values("rate", ascending=False, kind="stable")
+
+
+def roster(forecast: DemandForecast) -> pd.DataFrame:
+    """Each zone's forecast by day, its `total` and its `busiest_hour`, the busiest zone first."""
+    hourly = forecast.by_zone
+    daily = hourly.groupby(hourly.index.strftime("%Y-%m-%d")).sum().T
+    table = daily.assign(total=hourly.sum(), busiest_hour=hourly.idxmax().where(hourly.any()))
+    return table.sort_values("total", ascending=False, kind="stable")
+
+
+def daily_totals(weeks: Weeks) -> pd.Series:
+    """The count of each day over all zones, which is missing for a day that was not observed."""
+    days = (weeks.starts.to_numpy()[:, None] + np.arange(7).astype("m8[D]")).ravel()
+    counts = weeks.counts.reshape(len(days), -1).sum(axis=1, dtype=float)
+    return pd.Series(counts, days)[weeks.exposure.any(axis=2).reshape(-1, 24).any(axis=1)].asfreq("D")
 
 
 def day_part_distribution(fit: Fit, zone: int) -> pd.DataFrame:

@@ -1,1 +1,1 @@
-"""The figures of the taxi chapter: the data, the models, and the results by place and hour."""
+"""The figures of the taxi chapter: the forecast, the typical week, and those that teach."""

@@ -1,0 +1,61 @@
+"""The user's words for what is counted, and where."""
+
+from dataclasses import dataclass
+
+import geopandas as gpd
+import pandas as pd
+
+from citybook.common.errors import InputError, nearest
+from citybook.report import Noun, Report, capital
+from citybook.taxi.counting import Pickups
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What to call one thing `counted`, a `zone` and a `period`, and each zone's name and shape."""
+
+    counted: Noun
+    zone: Noun
+    period: Noun
+    names: pd.Series
+    shapes: gpd.GeoSeries | None
+
+    @classmethod
+    def of(cls, report: Report, pickups: Pickups) -> "Terms":
+        """From a chapter's parameters and its counts."""
+        given, zones = report.parameters, pickups.zones
+        zone, names = Noun.of(given.zone_word, "zone"), zones["name"].astype(str)
+        bare = (names == zones.index) & names.str[:1].str.isdigit()
+        return cls(
+            Noun.of(given.count_word, "pickup"),
+            zone,
+            Noun("day" if pickups.daily else "hour"),
+            names.mask(bare, f"{capital(zone.one)} " + names),
+            zones.geometry if isinstance(zones, gpd.GeoDataFrame) else None,
+        )
+
+    @property
+    def hourly(self) -> bool:
+        """Whether the counts are by the hour, and not by the day."""
+        return self.period.one == "hour"
+
+    def per(self, period: str | None = None) -> str:
+        """An axis label such as "Pickups per hour"."""
+        return f"{capital(self.counted.many)} per {period or self.period.one}"
+
+    def moment(self, hour: pd.Timestamp) -> str:
+        """An hour or a day in words, such as "Friday 3 January at 18:00"."""
+        return day_name(hour) + (f" at {hour:%H}:00" if self.hourly else "")
+
+    def find(self, wanted: str) -> str:
+        """The id of the zone with this id or name."""
+        for known in (self.names.index, self.names):
+            if (found := known == wanted).any():
+                return str(self.names.index[found][0])
+        advice = nearest(wanted, self.names)
+        raise InputError(f'Parameter "focus": no {self.zone.one} is "{wanted}". {advice}')
+
+
+def day_name(day: pd.Timestamp, *, short: bool = False) -> str:
+    """Friday 3 January, or Fri 3 Jan."""
+    return f"{day:%a} {day.day} {day:%b}" if short else f"{day:%A} {day.day} {day:%B}"

@@ -1,0 +1,251 @@
+"""The answer: the coming days, and how far to trust them."""
+
+import pandas as pd
+
+from citybook.common.verdicts import CoverageVerdict
+from citybook.report import Column, Report, about, capital, code, date, join, number, percent, plural, see, strong
+from citybook.taxi import summaries
+from citybook.taxi.counting import Pickups
+from citybook.taxi.evaluation import BacktestVerdict
+from citybook.taxi.figures import forecast as figures
+from citybook.taxi.figures.terms import Terms, day_name
+from citybook.taxi.forecast import BUSY, DemandForecast
+
+_RULES = {"model": "this forecast", "four_week": "the mean of the last four weeks", "last_week": "the same as last week"}
+_MOST_EXPLORED_ROWS = 50_400
+
+
+def coming_days(report: Report, pickups: Pickups, forecast: DemandForecast | None) -> None:
+    """The findings, the main figure and the roster, and the forecast's tables."""
+    if forecast is None:
+        return
+    terms, days, total = Terms.of(report, pickups), forecast.days.set_index("day"), forecast.total
+    many, span = terms.counted.many, date(days.index[0], days.index[-1])
+    recorded, roster = summaries.daily_totals(pickups.weeks), summaries.roster(forecast)
+    before, expected = recorded.tail(len(days)), f"{about(total['forecast'], 3)} {many}"
+    report.title(f"How many {many} to expect, {span}")
+    report.finding(
+        f"Expect about {strong(expected)} in all, {span}.",
+        f"Nine times in ten the total would be {_range(total)}.",
+        f"The {plural(len(days), 'day')} before had {number(before.sum())}."
+        if before.count() == len(days)
+        else "",
+    )
+    _day_finding(report, forecast)
+    _zone_findings(report, terms, forecast, roster)
+    report.headline("forecast_total", total["forecast"], f"{capital(many)} expected in {plural(len(days), 'day')}")
+    report.record(forecast_lower=total["lower"], forecast_upper=total["upper"])
+    report.figure(
+        "forecast",
+        figures.outlook(forecast, recorded, terms),
+        f"{capital(many)} over all {terms.zone.many}: each day, recorded and then forecast"
+        + (", and below it the forecast for each hour." if terms.hourly else "."),
+        alt=f"Bars of daily {many}, which end with the forecast for {span} and its ranges.",
+        main=True,
+    )
+    _roster_table(report, terms, forecast, roster)
+    report.export("forecast", forecast.hours)
+    columns: dict[str, Column | str] = {
+        "day": Column("Day", format=day_name),
+        "forecast": Column("Forecast", 0 if total["forecast"] > 10 * len(days) else 1),
+        "lower": "From",
+        "upper": "To",
+    }
+    report.table(
+        "forecast-days",
+        days.assign(occasion=forecast.occasions.reindex(days.index, fill_value="")),
+        f"{capital(many)} expected each day, with the range that should hold nine times in ten.",
+        columns | ({"occasion": "Occasion"} if len(forecast.occasions) else {}),
+        rows=14,
+    )
+    if not report.parameters.holidays:
+        report.assume(
+            "Public holidays are treated as ordinary days. To allow for them, set",
+            f"{code('holidays')} to a country’s code, or to dates.",
+        )
+
+
+def _day_finding(report: Report, forecast: DemandForecast) -> None:
+    days, special = forecast.days.set_index("day"), forecast.occasions
+    busiest, quietest = days["forecast"].idxmax(), days["forecast"].idxmin()
+    named = [f"{name} on {day_name(day)}" for day, name in special.items() if not name[0].isdigit()]
+    if len(days) > 1 or named:
+        report.finding(
+            f"The busiest day should be {strong(day_name(busiest))}, with about"
+            f" {about(days['forecast'][busiest])} ({_range(days.loc[busiest])}). The quietest should be"
+            f" {day_name(quietest)}, with about {about(days['forecast'][quietest])}."
+            if len(days) > 1
+            else "",
+            f"The forecast allows for {join(named, most=3)}." if named else "",
+        )
+
+
+def _zone_findings(report: Report, terms: Terms, forecast: DemandForecast, roster: pd.DataFrame) -> None:
+    totals, hourly = roster["total"], forecast.by_zone.sum(axis=1)
+    leaders = totals[totals > 0].head(3)
+    if len(totals) > 1 and len(leaders):
+        listed = join(f"{terms.names[zone]} ({about(total)})" for zone, total in leaders.items())
+        report.finding(f"The most {terms.counted.many} should be at {listed}.")
+    if terms.hourly and len(leaders):
+        top = forecast.hours.loc[forecast.hours["forecast"].idxmax()]
+        report.finding(
+            f"The busiest hour should start on {strong(terms.moment(hourly.idxmax()))}, with about",
+            f"{about(hourly.max())}.",
+            f"For one {terms.zone.one} the peak is {terms.names[top['zone']]} on {terms.moment(top['hour'])},"
+            f" with about {about(top['forecast'])} ({_range(top)})."
+            if len(totals) > 1
+            else "",
+        )
+    if len(forecast.closed):
+        report.assume(
+            f"Taken as closed and forecast at zero, for want of any recent {terms.counted.many}:",
+            f"{join(terms.names[forecast.closed], most=5)}.",
+        )
+        report.adjust({f"{terms.zone.many} taken as closed": len(forecast.closed)})
+    if terms.hourly and (hours := len(hourly) // len(forecast.days)) < 24:
+        report.assume(f"The forecast covers the {plural(hours, 'hour')} of the day that were observed.")
+
+
+def _roster_table(report: Report, terms: Terms, forecast: DemandForecast, roster: pd.DataFrame) -> None:
+    days, hourly = forecast.days["day"], forecast.by_zone.sum(axis=1)
+    table = roster.reset_index().assign(zone=lambda t: t["zone"].astype(str))
+    table.insert(1, "name", terms.names[roster.index].to_numpy())
+    if len(table) > 1:
+        whole = ["", f"All {terms.zone.many}", *roster.iloc[:, :-1].sum(), hourly.idxmax()]
+        table = pd.concat([pd.DataFrame([whole], columns=table.columns), table], ignore_index=True)
+    decimals = 0 if roster["total"].max() >= 10 * len(days) else 1
+    columns: dict[str, Column | str] = {"name": capital(terms.zone.one)}
+    columns |= {f"{day:%Y-%m-%d}": Column(f"{day:%a} {day.day}", decimals) for day in days[:7]}
+    if terms.hourly and hourly.sum() < 1e5 * len(days):  # larger numbers leave no room for it
+        columns["busiest_hour"] = Column("Peak", format=lambda hour: f"{hour:%a %H}:00")
+    caption = f"{capital(terms.counted.many)} expected each day, busiest {terms.zone.many} first."
+    report.table("roster", table, caption, columns, rows=9, main=True)
+
+
+def zones_and_hours(report: Report, pickups: Pickups, forecast: DemandForecast | None) -> None:
+    """The map of the forecast, and the explorer."""
+    from citybook.taxi.figures.explorer import explorer
+
+    terms, focus = Terms.of(report, pickups), report.parameters.focus
+    chosen = focus and terms.find(focus)
+    if forecast is None:
+        return
+    totals, zones = forecast.by_zone.sum(), terms.zone.many
+    if terms.shapes is not None:
+        title = f"{capital(terms.counted.many)} in {plural(len(forecast.days), 'day')}"
+        report.figure(
+            "maps",
+            figures.maps(totals, terms.shapes, terms, title),
+            f"Where the {terms.counted.many} are expected. The busiest {zones} are named.",
+            alt=f"A map of the {zones}, shaded by their forecast. {terms.names[totals.idxmax()]} leads.",
+        )
+    zone, detail = chosen or totals.idxmax(), figures.in_detail(forecast)
+    hour = forecast.by_zone.loc[: detail["hour"].max(), zone].idxmax()
+    most = _MOST_EXPLORED_ROWS * len(totals) // len(detail)
+    report.figure(
+        "explorer",
+        figures.zone_views(forecast, terms, zone, hour),
+        f"All {zones} in one {terms.period.one}, and one {terms.zone.one} through the coming days. Its"
+        " count should lie in the band nine times in ten."
+        + (f" On the web, the {most} busiest can be chosen." if len(totals) > most else ""),
+        alt=f"All {zones} on {terms.moment(hour)}, beside the forecast for {terms.names[zone]}.",
+        interactive=explorer(forecast, terms, zone, hour, most),
+    )
+
+
+def backtest(
+    report: Report, pickups: Pickups, forecast: DemandForecast | None, verdict: BacktestVerdict | None
+) -> None:
+    """How the same forecast did in the latest weeks, beside the two simple rules."""
+    if forecast is None:
+        return
+    if verdict is None:
+        report.trust("The record is under three weeks long, so the forecast and its ranges are untested.")
+        return
+    terms, weeks, errors = Terms.of(report, pickups), forecast.past_weeks, verdict.errors
+    cell, shares = f"{terms.zone.one}-{terms.period.one}", verdict.coverage
+    rival = errors["zone_hour"].drop("model").idxmin()
+    miss, gain = errors["zone_hour"], verdict.gains[rival]
+    report.trust(
+        f"We forecast each of the last {plural(len(weeks), 'week')} from the data before it. For one",
+        f"{terms.zone.one} in one {terms.period.one}, the average miss was {number(miss['model'])}",
+        f"{terms.counted.many}. Taking {_RULES['four_week']} missed by {number(miss['four_week'])},",
+        f"and repeating last week by {number(miss['last_week'])}.",
+        {
+            "better": f"That is {strong(percent(gain.gain))} less error than the better of those rules.",
+            "worse": f"So {strong(_RULES[rival])} did better than this forecast.",
+            "level": "So the forecast is no more accurate than the better of those rules.",
+            "too few": "These weeks cannot tell whether the forecast beats the better of those rules.",
+        }[gain.outcome],
+    )
+    report.trust(
+        f"A day’s total was missed by {about(errors['day']['model'])} on average.",
+        _held(shares["days"], "days"),
+        _held(shares["busy_hours"], f"busy {cell}s (those forecast at {BUSY} or more)"),
+    )
+    report.trust(
+        _missed_weeks(verdict, forecast),
+        "Days more than a week ahead were not tested." if len(forecast.days) > 7 else "",
+    )
+    report.figure(
+        "backtest",
+        figures.backtest(weeks, verdict.missed, terms),
+        "Each week as it was forecast the evening before it began. Above: its total. Below: the"
+        f" average miss for one {terms.zone.one} in one {terms.period.one}.",
+        alt="Weekly totals beside their forecast ranges, and the weekly errors of three rules.",
+    )
+    report.table(
+        "backtest-errors",
+        errors.assign(name=[capital(_RULES[rule]) for rule in errors.index]).sort_values("zone_hour"),
+        f"The average miss in those {plural(len(weeks), 'week')}, in {terms.counted.many}.",
+        {"name": "Rule", "zone_hour": f"One {cell}", "day": "A day’s total", "week": "A week’s total"},
+    )
+    report.export("backtest-weeks", weeks)
+    report.export("backtest-days", forecast.past_days)
+    report.diagnose(
+        "Weeks whose total was missed",
+        len(verdict.missed),
+        f"{len(verdict.missed)} of {len(weeks)}, where one in ten is to be expected. See {see('fig-backtest')}.",
+    )
+    report.headline("error_saved", verdict.gains["four_week"].gain, "Error saved on the four-week mean", percent=True)
+    report.headline("daily_coverage", shares["days"].share, "Days inside their range", percent=True)
+    report.record(busy_coverage=shares["busy_hours"].share, **{f"mae_{rule}": v for rule, v in miss.items()})
+
+
+def powers(report: Report, forecast: DemandForecast | None) -> None:
+    """The power that the record gave to each ratio."""
+    if forecast is not None:
+        table = forecast.powers.rename(index=capital).rename_axis("ratio").to_frame()
+        caption = "The power of each ratio, as learned by the end of this record."
+        report.table("powers", table, caption, {"ratio": "Ratio", "power": Column("Power", 2)})
+
+
+def _range(row: pd.Series) -> str:
+    digits = 2 if row["upper"] - row["lower"] > 0.2 * row["upper"] and row["upper"] < 1000 else 3
+    return " to ".join(number(end) if end < 100 else about(end, digits) for end in row[["lower", "upper"]])
+
+
+def _held(verdict: CoverageVerdict, cases: str) -> str:
+    if pd.isna(verdict.share):
+        return ""
+    judgement = {
+        "too few": "but that is too few cases to judge them by",
+        "too narrow": f"so they are {strong('too narrow')}",
+        "too wide": "so they are wider than they need be",
+        "about right": "which is about right",
+    }
+    return f"The ranges held for {percent(verdict.share)} of {cases}, {judgement[verdict.outcome]}."
+
+
+def _missed_weeks(verdict: BacktestVerdict, forecast: DemandForecast) -> str:
+    missed = verdict.missed
+    if missed.empty:
+        return "No week’s total fell outside its range."
+    named = (
+        f"the week from {date(week)} ({percent(abs(change))} {'below' if change < 0 else 'above'} the forecast)"
+        for week, change in zip(missed["week"], missed["change"], strict=True)
+    )
+    text = f"It {strong('missed')} {join(named, most=2)}."
+    if missed["week"].max() == forecast.past_weeks["week"].max():
+        text += " The record ends in a missed week, and cannot show whether that change will last."
+    return text

@@ -1,0 +1,155 @@
+"""The record, and its typical week."""
+
+import numpy as np
+
+from citybook.report import Column, Report, capital, code, date, join, number, percent, plural, strong
+from citybook.taxi import summaries
+from citybook.taxi.counting import Pickups
+from citybook.taxi.evaluation import Comparison
+from citybook.taxi.figures import rates as figures
+from citybook.taxi.figures.terms import Terms
+from citybook.taxi.fits import Fit
+from citybook.taxi.forecast import can_forecast
+from citybook.taxi.variation import Variation
+from citybook.taxi.weeks import hour_name
+
+_VISIBLE_EXCESS = 0.1  # weekly variation must add this share to a busy hour's variance
+
+
+def record(report: Report, pickups: Pickups) -> None:
+    """What was read, from which columns, and what was left out or assumed."""
+    terms, weeks, hours = Terms.of(report, pickups), pickups.weeks, pickups.exposure
+    total, cell = weeks.total_counts.sum(), f"{terms.zone.one}-{terms.period.one}"
+    report.exclude(pickups.excluded)
+    report.adjust(pickups.adjusted)
+    report.describe_data()
+    if not report.dataset:
+        report.assume(str(pickups.time_example or ""))
+        for used in pickups.columns:
+            named = {role: column for role, column in vars(used).items() if isinstance(column, str)}
+            report.say(
+                f"We read {join(f'{code(column)} as the {role}' for role, column in named.items())}."
+            )
+    report.say(
+        f"We count {terms.counted.count(total)} in {terms.zone.count(len(weeks.zones))} and",
+        f"{terms.period.count(len(hours))}, {date(hours.index[0].date(), hours.index[-1].date())}. The mean is",
+        f"{number(total / weeks.total_exposure.sum())} per {cell}, and",
+        f"{percent(1 - np.count_nonzero(weeks.counts) / np.count_nonzero(weeks.exposure))} of {cell}s are empty.",
+    )
+    if pickups.gaps:
+        report.assume(f"Taken as unobserved, not as empty: {join((date(*gap) for gap in pickups.gaps), most=3)}.")
+    if pickups.unknown_ids and not report.dataset:
+        report.say(f"The ids that match no {terms.zone.one} are {join(pickups.unknown_ids, most=4)}.")
+    report.headline("pickups", int(total), f"{capital(terms.counted.many)} recorded")
+    report.record(zones=len(weeks.zones), weeks=len(weeks), hours_observed=hours.sum())
+
+
+def shape_of_week(report: Report, pickups: Pickups) -> None:
+    """The mean of each hour of the week, and whether weekdays are alike."""
+    terms, weeks = Terms.of(report, pickups), pickups.weeks
+    if not terms.hourly:
+        return
+    totals, (alike, unlike) = summaries.hourly_totals(weeks), summaries.day_correlations(weeks)
+    peak = hour_name(int(np.nanargmax(totals)))
+    report.figure(
+        "days",
+        figures.daily_patterns(weeks, terms.per()),
+        f"Mean {terms.counted.many} in each hour of the record, over all {terms.zone.many}.",
+        alt=f"A line for each day of the week through its 24 hours. The peak is {peak}.",
+        main=not can_forecast(weeks),
+    )
+    report.say(
+        f"The busiest hour of the week starts on {peak}, with {number(np.nanmax(totals))} on average.",
+        ""
+        if np.isnan([alike, unlike]).any()
+        else f"The hourly patterns of two weekdays, or of the two weekend days, correlate at {number(alike, 2)}."
+        f" Those of a weekday and a weekend day correlate at {number(unlike, 2)}.",
+    )
+
+
+def variation(report: Report, pickups: Pickups, found: Variation) -> None:
+    """Whether counts vary between weeks by more than chance, drawn where that can be seen."""
+    terms, spread = Terms.of(report, pickups), summaries.weekly_spread(pickups.weeks)
+    ratio = (spread["variance"] / spread["mean"]).median()
+    report.record(dispersion=found.common, median_variance_ratio=ratio)
+    detail = f"The likelihood-ratio statistic is {number(found.evidence)}, and chance seldom gives over 10."
+    report.diagnose("Variation from week to week", found.is_shown, detail)
+    if (spread["variance"] > 0).sum() < 20:
+        return
+    visible = found.is_shown and found.common * spread["mean"].quantile(0.9) > _VISIBLE_EXCESS
+    if visible:
+        report.figure(
+            "variation",
+            figures.variance_against_mean(spread, found.common, terms.per()),
+            f"How much the count varies between weeks. Each dot is one {terms.zone.one} in one {terms.period.one} of the week.",
+            alt="Variance over mean against the mean, with a level line and a rising dashed curve.",
+        )
+    report.say(
+        f"From week to week, the variance of a typical count is {number(ratio, 2)} times its mean.",
+        "Chance alone would make it about 1.",
+        f"The rates themselves move by about {percent(found.common**0.5)} from one week to another."
+        if visible
+        else "In counts like these, the noise of counting hides any change in the rates.",
+    )
+
+
+def record_comparison(report: Report, comparison: Comparison | None) -> None:
+    """The held-out scores of the models of a typical week, as files and values."""
+    detail = "Comparing the models of a typical week takes four weeks of hours."
+    report.diagnose("Too few weeks to hold any out", comparison is None, detail)
+    if comparison:
+        scores, chosen = comparison.scores, comparison.grouping
+        report.export("scores", scores)
+        report.export("weekly-scores", comparison.weekly)
+        report.record(
+            **scores.loc[chosen, ["log_score", "coverage"]],
+            **{f"log_score_{name}": scores["log_score"][name] for name in ("pooled", "unpooled", "published")},
+            lowest_weekly_coverage=comparison.weekly["coverage"][chosen].min(),
+        )
+
+
+def typical_week(report: Report, pickups: Pickups, fit: Fit) -> None:
+    """Each zone's highest rate. With no forecast, this is the answer."""
+    terms, rates, alone = Terms.of(report, pickups), fit.rates(), not can_forecast(fit.weeks)
+    rates.insert(1, "name", pickups.zones["name"].reindex(rates["zone"]).to_numpy())
+    report.export("rates", rates)
+    report.export("hyperparameters", fit.hyperparameters.rename_axis("unknown").to_frame("mean"))
+    if terms.shapes is not None:
+        report.layer("rates", summaries.rates_layer(rates, pickups.zones))
+    peaks = summaries.zone_peaks(rates)
+    peaks = peaks.assign(
+        when=peaks["hour_of_week"].map(hour_name) if terms.hourly else peaks["day"],
+        credible=peaks["rate_low"].map(number) + " to " + peaks["rate_high"].map(number),
+        predictive=peaks["count_low"].map(number) + " to " + peaks["count_high"].map(number),
+    )
+    columns: dict[str, Column | str] = {
+        "name": capital(terms.zone.one),
+        "when": capital(terms.period.one),
+        "rate": "Average",
+        "credible": Column("Range for the average", right=True),
+        "predictive": Column(f"Range for one {terms.period.one}", right=True),
+    }
+    caption = f"Each {terms.zone.one}’s busiest {terms.period.one} over the whole record, in {terms.counted.many}, with 90% ranges."
+    report.table("peaks", peaks, caption, columns, rows=6, main=alone)
+    top, effects = peaks.iloc[0], fit.hyperparameters.index.str.removeprefix("kappa[").str.rstrip("]")[1:-1]
+    report.record(
+        peak_rate=top["rate"],
+        grouping="both" if len(effects) == 2 else effects[-1],
+        weekly_variation=np.any(fit.dispersion),
+    )
+    if alone:
+        by_zone = rates.groupby("zone", sort=False)["pickups"].sum().nlargest(3)
+        report.title(f"When and where were the {terms.counted.many}?")
+        report.finding(f"There is {strong('no forecast')}, because the record does not cover each day of the week.")
+        report.finding(
+            f"Of {terms.counted.count(rates['pickups'].sum())}, the most were at",
+            f"{join(f'{terms.names[zone]} ({number(count)})' for zone, count in by_zone.items())}.",
+        )
+        report.finding(
+            f"The highest estimated rate is at {strong(terms.names[top['zone']])} on {top['when']}:",
+            f"{number(top['rate'])} per {terms.period.one}.",
+        )
+        report.trust(
+            "So short a record cannot test these estimates, and they rest largely on what similar",
+            f"{terms.zone.many} and {terms.period.many} suggest.",
+        )
