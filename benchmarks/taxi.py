@@ -18,8 +18,7 @@ from benchmarks.taxi_forecasts import forecast_comparisons
 from benchmarks.taxi_jags import PUBLISHED, run_jags
 from citybook import taxi
 from citybook.common.resources import book_root
-from citybook.taxi.fits import convergence
-from citybook.taxi.fits import draws_frame, watched_cells
+from citybook.taxi.fits import convergence, draws_frame, watched_cells
 from citybook.taxi.weeks import GROUP
 
 CHAPTER = "taxi-hierarchy"

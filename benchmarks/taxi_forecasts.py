@@ -133,7 +133,8 @@ def accuracy_comparisons(name):
             row = replace(
                 row,
                 peer=replace(peer, seconds=peer.seconds / share),
-                agreement=f"mean absolute error {mine:.2f} against {theirs:.2f}, and {rule:.2f} for the "
+                agreement=f"mean absolute error {mine:.2f} against {theirs:.2f}, and {rule:.2f}"
+                f" for the "
                 "four-week mean" + ("; its time is scaled from the sample" if share < 1 else ""),
                 agrees=mine < theirs,
             )

@@ -19,7 +19,7 @@ from citybook.taxi.special_days import BESIDE, Holidays, SpecialDays, special_da
 from citybook.taxi.weeks import Weeks, require_weeks
 
 if TYPE_CHECKING:
-    from citybook.taxi.counting import Pickups
+    from citybook.taxi.reading import Pickups
 
 MOST_DAYS = 91
 BACKTEST_WEEKS = 26
@@ -59,7 +59,9 @@ class DemandForecast(Result):
     def by_zone(self) -> pd.DataFrame:
         """The `forecast` column of `hours`, with a row for each hour and a column for each zone."""
         zones, hours = (pd.Index(self.hours[name].unique(), name=name) for name in ("zone", "hour"))
-        return pd.DataFrame(self.hours["forecast"].to_numpy().reshape(len(zones), -1).T, hours, zones)
+        return pd.DataFrame(
+            self.hours["forecast"].to_numpy().reshape(len(zones), -1).T, hours, zones
+        )
 
     def summary(self) -> pd.DataFrame:
         """The forecast for each day, over all zones."""
@@ -189,8 +191,8 @@ class _Spread:
         daily, actual = mean.sum(axis=(1, 2)), counts.sum(axis=(1, 2))
         self._days.add(daily, actual, day_scale)
         for length, record in self._spans.items():
-            totals = (values[:length].sum(keepdims=True) for values in (daily, actual))
-            record.add(*totals, np.sqrt(day_scale[:length].mean()))
+            expected, seen = (values[:length].sum(keepdims=True) for values in (daily, actual))
+            record.add(expected, seen, np.sqrt(day_scale[:length].mean()))
         # A zone that misses more often than the rest gets wider intervals.
         busy = mean >= BUSY
         tried, missed = (

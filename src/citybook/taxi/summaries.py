@@ -65,7 +65,9 @@ def daily_totals(weeks: Weeks) -> pd.Series:
     """The count of each day over all zones, which is missing for a day that was not observed."""
     days = (weeks.starts.to_numpy()[:, None] + np.arange(7).astype("m8[D]")).ravel()
     counts = weeks.counts.reshape(len(days), -1).sum(axis=1, dtype=float)
-    return pd.Series(counts, days)[weeks.exposure.any(axis=2).reshape(-1, 24).any(axis=1)].asfreq("D")
+    return pd.Series(counts, days)[weeks.exposure.any(axis=2).reshape(-1, 24).any(axis=1)].asfreq(
+        "D"
+    )
 
 
 def day_part_distribution(fit: Fit, zone: int) -> pd.DataFrame:

@@ -38,7 +38,9 @@ def explorer(
         "upper": Column("to", 0),
     }
     panels = [*places, _coming_days(now, terms, days)]
-    return Explorer(frame, columns, table="forecast", key=["zone", "hour"], menus=menus, panels=panels)
+    return Explorer(
+        frame, columns, table="forecast", key=["zone", "hour"], menus=menus, panels=panels
+    )
 
 
 def _places(now: alt.Chart, terms: Terms, listed: list[str], most: float, title: str) -> list[Any]:
@@ -62,7 +64,11 @@ def _places(now: alt.Chart, terms: Terms, listed: list[str], most: float, title:
     colour = alt.Color("forecast:Q", title=terms.per(), scale=scale, legend=legend)
     plans = [Plan(terms.shapes[town], context=None) for town in towns(terms.shapes)]
     return [
-        plan.panel(plan.draw(now, "zone").encode(color=colour), plan.outline("zone"), title=live_title(title))
+        plan.panel(
+            plan.draw(now, "zone").encode(color=colour),
+            plan.outline("zone"),
+            title=live_title(title),
+        )
         for plan in plans
     ]
 
@@ -82,7 +88,11 @@ def _coming_days(now: str, terms: Terms, days: pd.DatetimeIndex) -> Any:
         rows()
         .transform_filter(chosen("zone"))
         .transform_calculate(at=place)
-        .encode(x=alt.X("at:Q", title=None, axis=axis, scale=alt.Scale(domain=[0, len(days)], nice=False)))
+        .encode(
+            x=alt.X(
+                "at:Q", title=None, axis=axis, scale=alt.Scale(domain=[0, len(days)], nice=False)
+            )
+        )
     )
     height = alt.Y("forecast:Q", title=terms.per())
     band = zone.mark_area(color=SKY, opacity=0.35, interpolate="step")

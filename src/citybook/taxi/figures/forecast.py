@@ -23,12 +23,16 @@ _HALF_DAY = pd.Timedelta(hours=12)
 
 def outlook(forecast: DemandForecast, recorded: pd.Series, terms: Terms) -> Figure:
     """Daily totals, recorded and then forecast, above the forecast for each hour."""
-    figure, grid = new_figure(1 + terms.hourly, 1, height=3.3 if terms.hourly else 2.4, squeeze=False)
+    figure, grid = new_figure(
+        1 + terms.hourly, 1, height=3.3 if terms.hourly else 2.4, squeeze=False
+    )
     axes, days, recorded = grid[0, 0], forecast.days.set_index("day"), recorded.tail(_DAYS_BEFORE)
     axes.bar(recorded.index, recorded, 0.8, color="0.78", label="Recorded")
     axes.bar(days.index, days["forecast"], 0.8, color=SKY, label="Forecast")
     axes.vlines(days.index, days["lower"], days["upper"], INK, lw=1, label="Nine times in ten")
-    ticks = pd.date_range(days.index[0] - pd.Timedelta(days=_DAYS_BEFORE), days.index[-1], freq="7D")
+    ticks = pd.date_range(
+        days.index[0] - pd.Timedelta(days=_DAYS_BEFORE), days.index[-1], freq="7D"
+    )
     _date_ticks(axes, ticks[ticks >= recorded.index[0]], weekday=True)
     axes.margins(x=0.01)
     _finish(axes, terms.per("day"), legend=True)
@@ -68,7 +72,9 @@ def maps(totals: pd.Series, shapes: gpd.GeoSeries, terms: Terms, title: str) -> 
     columns = min(len(groups), 3)
     rows = -(-len(groups) // columns)
     west, south, east, north = frame_around(shapes[groups[0]], 0.05)[1]
-    tall = np.clip(6 * (north - south) / (east - west), 2.5, 4.2) if len(groups) == 1 else 2.3 * rows
+    tall = (
+        np.clip(6 * (north - south) / (east - west), 2.5, 4.2) if len(groups) == 1 else 2.3 * rows
+    )
     figure, grid = new_figure(rows, columns, height=tall + 0.3, squeeze=False)
     for axes, group in zip(grid.flat, groups, strict=False):
         city = Map(axes, shapes[group], margin=0.1)
@@ -87,18 +93,28 @@ def zone_views(forecast: DemandForecast, terms: Terms, zone: str, hour: pd.Times
     figure, (left, right) = new_figure(1, 2, height=3.2, width_ratios=[1, 1.8])
     now, title = forecast.by_zone.loc[hour], terms.moment(hour).replace(" at ", ", ")
     if terms.shapes is not None:
-        shapes = terms.shapes[next((t for t in towns(terms.shapes) if zone in t), terms.shapes.index)]
+        shapes = terms.shapes[
+            next((t for t in towns(terms.shapes) if zone in t), terms.shapes.index)
+        ]
         city = Map(left, shapes, title=label(title, 22))
         colours = _shade(city, shapes, now[shapes.index], now.max())
         city.points(shapes[[zone]], s=90, facecolor="none", edgecolor=RED, linewidth=1.5)
-        colour_bar(colours, left, label(terms.per(), 24), shrink=0.9, aspect=20, ticks=MaxNLocator(3))
+        colour_bar(
+            colours, left, label(terms.per(), 24), shrink=0.9, aspect=20, ticks=MaxNLocator(3)
+        )
     else:
         shown = now[listed_zones(forecast, zone, MOST_BARS)]
         left.barh(range(len(shown)), shown, color=np.where(shown.index == zone, RED, BLUE))
-        left.set_yticks(range(len(shown)), [label(n, 16, lines=1) for n in terms.names[shown.index]])
-        left.set(title=label(title, 22), xlabel=label(terms.per(), 22), ylim=(max(len(shown), 8), -1))
+        left.set_yticks(
+            range(len(shown)), [label(n, 16, lines=1) for n in terms.names[shown.index]]
+        )
+        left.set(
+            title=label(title, 22), xlabel=label(terms.per(), 22), ylim=(max(len(shown), 8), -1)
+        )
     own = in_detail(forecast).loc[lambda rows: rows["zone"] == zone].set_index("hour")
-    right.fill_between(own.index, own["lower"], own["upper"], step="mid", color=SKY, alpha=0.35, lw=0)
+    right.fill_between(
+        own.index, own["lower"], own["upper"], step="mid", color=SKY, alpha=0.35, lw=0
+    )
     _through_days(right, own["forecast"])
     right.axvline(hour, color=RED, lw=0.8)
     right.set(title=label(capital(terms.names[zone]), 42, lines=1))
@@ -130,12 +146,20 @@ def _through_days(axes: Axes, values: pd.Series) -> None:
     """A line through the hours, with each day named at its noon."""
     axes.plot(values.index, values, color=BLUE, lw=1.2, marker="." if len(values) < 30 else "")
     days = pd.DatetimeIndex(values.index).normalize().unique()
-    shift = _HALF_DAY * (len(values) > len(days))
+    shift = _HALF_DAY * int(len(values) > len(days))
     named = days[:: len(days) // 8 + 1]
     axes.set_xticks(named + shift, [f"{day:%a} {day.day}" for day in named])
     axes.set_xlim(days[0] + shift - _HALF_DAY, days[-1] + shift + _HALF_DAY)
     axes.tick_params(axis="x", length=0)
-    axes.vlines(days[1:] + shift - _HALF_DAY, 0, 1, "0.9", lw=0.6, zorder=0, transform=axes.get_xaxis_transform())
+    axes.vlines(
+        days[1:] + shift - _HALF_DAY,
+        0,
+        1,
+        "0.9",
+        lw=0.6,
+        zorder=0,
+        transform=axes.get_xaxis_transform(),
+    )
 
 
 def _date_ticks(axes: Axes, days: pd.DatetimeIndex, *, weekday: bool = False) -> None:

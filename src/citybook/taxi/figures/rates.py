@@ -7,7 +7,20 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from citybook.report.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, PALETTE, PURPLE, SKY, as_percent, label, new_figure
+from citybook.report.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    PALETTE,
+    PURPLE,
+    SKY,
+    as_percent,
+    label,
+    new_figure,
+)
 from citybook.taxi.fits import Fit
 from citybook.taxi.summaries import hourly_totals
 from citybook.taxi.weeks import DAYS, HOURS, Weeks
@@ -61,7 +74,9 @@ def extremes(fits: Mapping[str, Fit], later: Weeks | None, zone: int, unit: str)
         title, colour = MODELS[name]
         axes.stairs(rates, edges, baseline=None, color=colour, lw=1.2)
         axes.set_title(title, pad=3)
-        axes.set(xlim=(0, HOURS), xticks=np.arange(12, HOURS, 24), xticklabels=[d[:3] for d in DAYS])
+        axes.set(
+            xlim=(0, HOURS), xticks=np.arange(12, HOURS, 24), xticklabels=[d[:3] for d in DAYS]
+        )
     rows[1].set(ylabel=unit, ylim=(0, None))
     if later is not None:
         rows[0].legend(loc="lower right", bbox_to_anchor=(1, 0.95), borderaxespad=0)

@@ -62,10 +62,29 @@ def gibbs_path(rate: Floats, beta: Floats) -> Figure:
     """The first sweeps as a staircase, since each draw moves one unknown, over the later draws."""
     figure, axes = new_figure(height=2.9)
     later = slice(100, 1600)
-    axes.scatter(rate[later], beta[later], s=5, color=GREY, alpha=0.4, lw=0, label="Later draws", rasterized=True)
+    axes.scatter(
+        rate[later],
+        beta[later],
+        s=5,
+        color=GREY,
+        alpha=0.4,
+        lw=0,
+        label="Later draws",
+        rasterized=True,
+    )
     first = rate[: _FIRST_SWEEPS + 1], beta[: _FIRST_SWEEPS + 1]
-    axes.step(*first, "o-", where="post", color=BLUE, lw=1.2, ms=3, label=f"The first {_FIRST_SWEEPS} sweeps")
-    axes.annotate("Start", (rate[0], beta[0]), (0, 5), textcoords="offset points", ha="center", color=INK)
+    axes.step(
+        *first,
+        "o-",
+        where="post",
+        color=BLUE,
+        lw=1.2,
+        ms=3,
+        label=f"The first {_FIRST_SWEEPS} sweeps",
+    )
+    axes.annotate(
+        "Start", (rate[0], beta[0]), (0, 5), textcoords="offset points", ha="center", color=INK
+    )
     axes.set(xlabel="λ for zone C on Monday", ylabel="β for Monday", ylim=(0, 1.15 * beta[0]))
     axes.legend(loc="upper right")
     return figure

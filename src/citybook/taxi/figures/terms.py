@@ -7,7 +7,7 @@ import pandas as pd
 
 from citybook.common.errors import InputError, nearest
 from citybook.report import Noun, Report, capital
-from citybook.taxi.counting import Pickups
+from citybook.taxi.reading import Pickups
 
 
 @dataclass(frozen=True)

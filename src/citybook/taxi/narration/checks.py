@@ -1,9 +1,9 @@
 """The checks that every run makes."""
 
 from citybook.report import Report, number, percent
-from citybook.taxi.counting import Pickups
 from citybook.taxi.evaluation import simulated_trial
 from citybook.taxi.fits import Fit
+from citybook.taxi.reading import Pickups
 
 
 def checks(report: Report, pickups: Pickups, fit: Fit) -> None:
@@ -13,7 +13,8 @@ def checks(report: Report, pickups: Pickups, fit: Fit) -> None:
         "Every row is accounted for",
         pickups.rows_used + left_out == pickups.rows_read
         and counted + pickups.pickups_left_out == pickups.pickups_read,
-        f"{number(pickups.rows_used)} used and {number(left_out)} left out, of {number(pickups.rows_read)}.",
+        f"{number(pickups.rows_used)} used and {number(left_out)} left out, of"
+        f" {number(pickups.rows_read)}.",
     )
     report.check(
         "The rates add up to the record",
@@ -24,7 +25,8 @@ def checks(report: Report, pickups: Pickups, fit: Fit) -> None:
     report.check(
         "Intervals hold when weeks vary",
         0.885 < trial["rates"] < 0.915 and 0.885 < trial["hours"] < 0.915,
-        f"Of simulated counts, 90% intervals hold {percent(trial['rates'], 1)} for the typical week and"
+        f"Of simulated counts, 90% intervals hold {percent(trial['rates'], 1)} for the typical"
+        f" week and"
         f" {percent(trial['hours'], 1)} for the forecast.",
     )
     report.check(

@@ -3,15 +3,32 @@
 import pandas as pd
 
 from citybook.common.verdicts import CoverageVerdict
-from citybook.report import Column, Report, about, capital, code, date, join, number, percent, plural, see, strong
+from citybook.report import (
+    Column,
+    Report,
+    about,
+    capital,
+    code,
+    date,
+    join,
+    number,
+    percent,
+    plural,
+    see,
+    strong,
+)
 from citybook.taxi import summaries
-from citybook.taxi.counting import Pickups
 from citybook.taxi.evaluation import BacktestVerdict
 from citybook.taxi.figures import forecast as figures
 from citybook.taxi.figures.terms import Terms, day_name
 from citybook.taxi.forecast import BUSY, DemandForecast
+from citybook.taxi.reading import Pickups
 
-_RULES = {"model": "this forecast", "four_week": "the mean of the last four weeks", "last_week": "the same as last week"}
+_RULES = {
+    "model": "this forecast",
+    "four_week": "the mean of the last four weeks",
+    "last_week": "the same as last week",
+}
 _MOST_EXPLORED_ROWS = 50_400
 
 
@@ -33,7 +50,11 @@ def coming_days(report: Report, pickups: Pickups, forecast: DemandForecast | Non
     )
     _day_finding(report, forecast)
     _zone_findings(report, terms, forecast, roster)
-    report.headline("forecast_total", total["forecast"], f"{capital(many)} expected in {plural(len(days), 'day')}")
+    report.headline(
+        "forecast_total",
+        total["forecast"],
+        f"{capital(many)} expected in {plural(len(days), 'day')}",
+    )
     report.record(forecast_lower=total["lower"], forecast_upper=total["upper"])
     report.figure(
         "forecast",
@@ -72,7 +93,8 @@ def _day_finding(report: Report, forecast: DemandForecast) -> None:
     if len(days) > 1 or named:
         report.finding(
             f"The busiest day should be {strong(day_name(busiest))}, with about"
-            f" {about(days['forecast'][busiest])} ({_range(days.loc[busiest])}). The quietest should be"
+            f" {about(days['forecast'][busiest])} ({_range(days.loc[busiest])}). The quietest"
+            f" should be"
             f" {day_name(quietest)}, with about {about(days['forecast'][quietest])}."
             if len(days) > 1
             else "",
@@ -80,7 +102,9 @@ def _day_finding(report: Report, forecast: DemandForecast) -> None:
         )
 
 
-def _zone_findings(report: Report, terms: Terms, forecast: DemandForecast, roster: pd.DataFrame) -> None:
+def _zone_findings(
+    report: Report, terms: Terms, forecast: DemandForecast, roster: pd.DataFrame
+) -> None:
     totals, hourly = roster["total"], forecast.by_zone.sum(axis=1)
     leaders = totals[totals > 0].head(3)
     if len(totals) > 1 and len(leaders):
@@ -91,7 +115,8 @@ def _zone_findings(report: Report, terms: Terms, forecast: DemandForecast, roste
         report.finding(
             f"The busiest hour should start on {strong(terms.moment(hourly.idxmax()))}, with about",
             f"{about(hourly.max())}.",
-            f"For one {terms.zone.one} the peak is {terms.names[top['zone']]} on {terms.moment(top['hour'])},"
+            f"For one {terms.zone.one} the peak is {terms.names[top['zone']]} on"
+            f" {terms.moment(top['hour'])},"
             f" with about {about(top['forecast'])} ({_range(top)})."
             if len(totals) > 1
             else "",
@@ -103,10 +128,14 @@ def _zone_findings(report: Report, terms: Terms, forecast: DemandForecast, roste
         )
         report.adjust({f"{terms.zone.many} taken as closed": len(forecast.closed)})
     if terms.hourly and (hours := len(hourly) // len(forecast.days)) < 24:
-        report.assume(f"The forecast covers the {plural(hours, 'hour')} of the day that were observed.")
+        report.assume(
+            f"The forecast covers the {plural(hours, 'hour')} of the day that were observed."
+        )
 
 
-def _roster_table(report: Report, terms: Terms, forecast: DemandForecast, roster: pd.DataFrame) -> None:
+def _roster_table(
+    report: Report, terms: Terms, forecast: DemandForecast, roster: pd.DataFrame
+) -> None:
     days, hourly = forecast.days["day"], forecast.by_zone.sum(axis=1)
     table = roster.reset_index().assign(zone=lambda t: t["zone"].astype(str))
     table.insert(1, "name", terms.names[roster.index].to_numpy())
@@ -137,7 +166,8 @@ def zones_and_hours(report: Report, pickups: Pickups, forecast: DemandForecast |
             "maps",
             figures.maps(totals, terms.shapes, terms, title),
             f"Where the {terms.counted.many} are expected. The busiest {zones} are named.",
-            alt=f"A map of the {zones}, shaded by their forecast. {terms.names[totals.idxmax()]} leads.",
+            alt=f"A map of the {zones}, shaded by their forecast. {terms.names[totals.idxmax()]}"
+            f" leads.",
         )
     zone, detail = chosen or totals.idxmax(), figures.in_detail(forecast)
     hour = forecast.by_zone.loc[: detail["hour"].max(), zone].idxmax()
@@ -145,7 +175,8 @@ def zones_and_hours(report: Report, pickups: Pickups, forecast: DemandForecast |
     report.figure(
         "explorer",
         figures.zone_views(forecast, terms, zone, hour),
-        f"All {zones} in one {terms.period.one}, and one {terms.zone.one} through the coming days. Its"
+        f"All {zones} in one {terms.period.one}, and one {terms.zone.one} through the coming"
+        f" days. Its"
         " count should lie in the band nine times in ten."
         + (f" On the web, the {most} busiest can be chosen." if len(totals) > most else ""),
         alt=f"All {zones} on {terms.moment(hour)}, beside the forecast for {terms.names[zone]}.",
@@ -154,28 +185,37 @@ def zones_and_hours(report: Report, pickups: Pickups, forecast: DemandForecast |
 
 
 def backtest(
-    report: Report, pickups: Pickups, forecast: DemandForecast | None, verdict: BacktestVerdict | None
+    report: Report,
+    pickups: Pickups,
+    forecast: DemandForecast | None,
+    verdict: BacktestVerdict | None,
 ) -> None:
     """How the same forecast did in the latest weeks, beside the two simple rules."""
     if forecast is None:
         return
     if verdict is None:
-        report.trust("The record is under three weeks long, so the forecast and its ranges are untested.")
+        report.trust(
+            "The record is under three weeks long, so the forecast and its ranges are untested."
+        )
         return
     terms, weeks, errors = Terms.of(report, pickups), forecast.past_weeks, verdict.errors
     cell, shares = f"{terms.zone.one}-{terms.period.one}", verdict.coverage
     rival = errors["zone_hour"].drop("model").idxmin()
     miss, gain = errors["zone_hour"], verdict.gains[rival]
     report.trust(
-        f"We forecast each of the last {plural(len(weeks), 'week')} from the data before it. For one",
+        f"We forecast each of the last {plural(len(weeks), 'week')} from the data before it. For"
+        f" one",
         f"{terms.zone.one} in one {terms.period.one}, the average miss was {number(miss['model'])}",
-        f"{terms.counted.many}. Taking {_RULES['four_week']} missed by {number(miss['four_week'])},",
+        f"{terms.counted.many}. Taking {_RULES['four_week']} missed by"
+        f" {number(miss['four_week'])},",
         f"and repeating last week by {number(miss['last_week'])}.",
         {
-            "better": f"That is {strong(percent(gain.gain))} less error than the better of those rules.",
+            "better": f"That is {strong(percent(gain.gain))} less error than the better of those"
+            f" rules.",
             "worse": f"So {strong(_RULES[rival])} did better than this forecast.",
             "level": "So the forecast is no more accurate than the better of those rules.",
-            "too few": "These weeks cannot tell whether the forecast beats the better of those rules.",
+            "too few": "These weeks cannot tell whether the forecast beats the better of those"
+            " rules.",
         }[gain.outcome],
     )
     report.trust(
@@ -196,20 +236,35 @@ def backtest(
     )
     report.table(
         "backtest-errors",
-        errors.assign(name=[capital(_RULES[rule]) for rule in errors.index]).sort_values("zone_hour"),
+        errors.assign(name=[capital(_RULES[rule]) for rule in errors.index]).sort_values(
+            "zone_hour"
+        ),
         f"The average miss in those {plural(len(weeks), 'week')}, in {terms.counted.many}.",
-        {"name": "Rule", "zone_hour": f"One {cell}", "day": "A day’s total", "week": "A week’s total"},
+        {
+            "name": "Rule",
+            "zone_hour": f"One {cell}",
+            "day": "A day’s total",
+            "week": "A week’s total",
+        },
     )
     report.export("backtest-weeks", weeks)
     report.export("backtest-days", forecast.past_days)
     report.diagnose(
         "Weeks whose total was missed",
         len(verdict.missed),
-        f"{len(verdict.missed)} of {len(weeks)}, where one in ten is to be expected. See {see('fig-backtest')}.",
+        f"{len(verdict.missed)} of {len(weeks)}, where one in ten is to be expected. See"
+        f" {see('fig-backtest')}.",
     )
-    report.headline("error_saved", verdict.gains["four_week"].gain, "Error saved on the four-week mean", percent=True)
+    report.headline(
+        "error_saved",
+        verdict.gains["four_week"].gain,
+        "Error saved on the four-week mean",
+        percent=True,
+    )
     report.headline("daily_coverage", shares["days"].share, "Days inside their range", percent=True)
-    report.record(busy_coverage=shares["busy_hours"].share, **{f"mae_{rule}": v for rule, v in miss.items()})
+    report.record(
+        busy_coverage=shares["busy_hours"].share, **{f"mae_{rule}": v for rule, v in miss.items()}
+    )
 
 
 def powers(report: Report, forecast: DemandForecast | None) -> None:
@@ -222,7 +277,9 @@ def powers(report: Report, forecast: DemandForecast | None) -> None:
 
 def _range(row: pd.Series) -> str:
     digits = 2 if row["upper"] - row["lower"] > 0.2 * row["upper"] and row["upper"] < 1000 else 3
-    return " to ".join(number(end) if end < 100 else about(end, digits) for end in row[["lower", "upper"]])
+    return " to ".join(
+        number(end) if end < 100 else about(end, digits) for end in row[["lower", "upper"]]
+    )
 
 
 def _held(verdict: CoverageVerdict, cases: str) -> str:
@@ -242,7 +299,8 @@ def _missed_weeks(verdict: BacktestVerdict, forecast: DemandForecast) -> str:
     if missed.empty:
         return "No week’s total fell outside its range."
     named = (
-        f"the week from {date(week)} ({percent(abs(change))} {'below' if change < 0 else 'above'} the forecast)"
+        f"the week from {date(week)} ({percent(abs(change))}"
+        f" {'below' if change < 0 else 'above'} the forecast)"
         for week, change in zip(missed["week"], missed["change"], strict=True)
     )
     text = f"It {strong('missed')} {join(named, most=2)}."

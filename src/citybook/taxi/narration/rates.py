@@ -2,14 +2,24 @@
 
 import numpy as np
 
-from citybook.report import Column, Report, capital, code, date, join, number, percent, plural, strong
+from citybook.report import (
+    Column,
+    Report,
+    capital,
+    code,
+    date,
+    join,
+    number,
+    percent,
+    strong,
+)
 from citybook.taxi import summaries
-from citybook.taxi.counting import Pickups
 from citybook.taxi.evaluation import Comparison
 from citybook.taxi.figures import rates as figures
 from citybook.taxi.figures.terms import Terms
 from citybook.taxi.fits import Fit
 from citybook.taxi.forecast import can_forecast
+from citybook.taxi.reading import Pickups
 from citybook.taxi.variation import Variation
 from citybook.taxi.weeks import hour_name
 
@@ -26,20 +36,35 @@ def record(report: Report, pickups: Pickups) -> None:
     if not report.dataset:
         report.assume(str(pickups.time_example or ""))
         for used in pickups.columns:
-            named = {role: column for role, column in vars(used).items() if isinstance(column, str)}
+            where = code(used.zone) if used.zone else f"{code(used.lon)} and {code(used.lat)}"
+            each = (
+                f"Each row has a count, in {code(used.count)}."
+                if used.count
+                else f"Each row is one {terms.counted.one}."
+            )
             report.say(
-                f"We read {join(f'{code(column)} as the {role}' for role, column in named.items())}."
+                f"We take the time from {code(used.time)}.",
+                f"Each {terms.zone.one} has a column of counts."
+                if used.wide
+                else f"The place is in {where}. {each}",
             )
     report.say(
         f"We count {terms.counted.count(total)} in {terms.zone.count(len(weeks.zones))} and",
-        f"{terms.period.count(len(hours))}, {date(hours.index[0].date(), hours.index[-1].date())}. The mean is",
+        f"{terms.period.count(len(hours))},"
+        f" {date(hours.index[0].date(), hours.index[-1].date())}. The mean is",
         f"{number(total / weeks.total_exposure.sum())} per {cell}, and",
-        f"{percent(1 - np.count_nonzero(weeks.counts) / np.count_nonzero(weeks.exposure))} of {cell}s are empty.",
+        f"{percent(1 - np.count_nonzero(weeks.counts) / np.count_nonzero(weeks.exposure))} of"
+        f" {cell}s are empty.",
     )
     if pickups.gaps:
-        report.assume(f"Taken as unobserved, not as empty: {join((date(*gap) for gap in pickups.gaps), most=3)}.")
+        report.assume(
+            f"Taken as unobserved, not as empty:"
+            f" {join((date(*gap) for gap in pickups.gaps), most=3)}."
+        )
     if pickups.unknown_ids and not report.dataset:
-        report.say(f"The ids that match no {terms.zone.one} are {join(pickups.unknown_ids, most=4)}.")
+        report.say(
+            f"The ids that match no {terms.zone.one} are {join(pickups.unknown_ids, most=4)}."
+        )
     report.headline("pickups", int(total), f"{capital(terms.counted.many)} recorded")
     report.record(zones=len(weeks.zones), weeks=len(weeks), hours_observed=hours.sum())
 
@@ -59,10 +84,12 @@ def shape_of_week(report: Report, pickups: Pickups) -> None:
         main=not can_forecast(weeks),
     )
     report.say(
-        f"The busiest hour of the week starts on {peak}, with {number(np.nanmax(totals))} on average.",
+        f"The busiest hour of the week starts on {peak}, with {number(np.nanmax(totals))} on"
+        f" average.",
         ""
         if np.isnan([alike, unlike]).any()
-        else f"The hourly patterns of two weekdays, or of the two weekend days, correlate at {number(alike, 2)}."
+        else f"The hourly patterns of two weekdays, or of the two weekend days, correlate at"
+        f" {number(alike, 2)}."
         f" Those of a weekday and a weekend day correlate at {number(unlike, 2)}.",
     )
 
@@ -72,7 +99,10 @@ def variation(report: Report, pickups: Pickups, found: Variation) -> None:
     terms, spread = Terms.of(report, pickups), summaries.weekly_spread(pickups.weeks)
     ratio = (spread["variance"] / spread["mean"]).median()
     report.record(dispersion=found.common, median_variance_ratio=ratio)
-    detail = f"The likelihood-ratio statistic is {number(found.evidence)}, and chance seldom gives over 10."
+    detail = (
+        f"The likelihood-ratio statistic is {number(found.evidence)}, and chance seldom"
+        f" gives over 10."
+    )
     report.diagnose("Variation from week to week", found.is_shown, detail)
     if (spread["variance"] > 0).sum() < 20:
         return
@@ -81,7 +111,8 @@ def variation(report: Report, pickups: Pickups, found: Variation) -> None:
         report.figure(
             "variation",
             figures.variance_against_mean(spread, found.common, terms.per()),
-            f"How much the count varies between weeks. Each dot is one {terms.zone.one} in one {terms.period.one} of the week.",
+            f"How much the count varies between weeks. Each dot is one {terms.zone.one} in one"
+            f" {terms.period.one} of the week.",
             alt="Variance over mean against the mean, with a level line and a rising dashed curve.",
         )
     report.say(
@@ -103,7 +134,10 @@ def record_comparison(report: Report, comparison: Comparison | None) -> None:
         report.export("weekly-scores", comparison.weekly)
         report.record(
             **scores.loc[chosen, ["log_score", "coverage"]],
-            **{f"log_score_{name}": scores["log_score"][name] for name in ("pooled", "unpooled", "published")},
+            **{
+                f"log_score_{name}": scores["log_score"][name]
+                for name in ("pooled", "unpooled", "published")
+            },
             lowest_weekly_coverage=comparison.weekly["coverage"][chosen].min(),
         )
 
@@ -129,9 +163,15 @@ def typical_week(report: Report, pickups: Pickups, fit: Fit) -> None:
         "credible": Column("Range for the average", right=True),
         "predictive": Column(f"Range for one {terms.period.one}", right=True),
     }
-    caption = f"Each {terms.zone.one}’s busiest {terms.period.one} over the whole record, in {terms.counted.many}, with 90% ranges."
+    caption = (
+        f"Each {terms.zone.one}’s busiest {terms.period.one} over the whole record, in"
+        f" {terms.counted.many}, with 90% ranges."
+    )
     report.table("peaks", peaks, caption, columns, rows=6, main=alone)
-    top, effects = peaks.iloc[0], fit.hyperparameters.index.str.removeprefix("kappa[").str.rstrip("]")[1:-1]
+    top, effects = (
+        peaks.iloc[0],
+        fit.hyperparameters.index.str.removeprefix("kappa[").str.rstrip("]")[1:-1],
+    )
     report.record(
         peak_rate=top["rate"],
         grouping="both" if len(effects) == 2 else effects[-1],
@@ -140,13 +180,17 @@ def typical_week(report: Report, pickups: Pickups, fit: Fit) -> None:
     if alone:
         by_zone = rates.groupby("zone", sort=False)["pickups"].sum().nlargest(3)
         report.title(f"When and where were the {terms.counted.many}?")
-        report.finding(f"There is {strong('no forecast')}, because the record does not cover each day of the week.")
+        report.finding(
+            f"There is {strong('no forecast')}, because the record does not cover each day of"
+            f" the week."
+        )
         report.finding(
             f"Of {terms.counted.count(rates['pickups'].sum())}, the most were at",
             f"{join(f'{terms.names[zone]} ({number(count)})' for zone, count in by_zone.items())}.",
         )
         report.finding(
-            f"The highest estimated rate is at {strong(terms.names[top['zone']])} on {top['when']}:",
+            f"The highest estimated rate is at {strong(terms.names[top['zone']])} on"
+            f" {top['when']}:",
             f"{number(top['rate'])} per {terms.period.one}.",
         )
         report.trust(
