@@ -127,7 +127,7 @@ def test_hourly_counts_are_not_taken_for_trips():
 
 def test_null_is_no_zone():
     pickups = pickups_in("null-id/t.csv")
-    assert (pickups.excluded, pickups.rows_read) == ({"no zone": 200}, 600)
+    assert (pickups.excluded, pickups.rows_read) == ({"rows with no zone": 200}, 600)
 
 
 def test_a_square_matrix_is_a_table_of_pairs():

@@ -8,6 +8,7 @@ import pytest
 
 from citybook import InputError, taxi
 from citybook.common.distributions import NegativeBinomial
+from citybook.inputs.datasets import datasets
 from citybook.taxi.intervals import bounds, dispersion_needed
 from citybook.taxi.special_days import special_days
 
@@ -181,11 +182,9 @@ def test_the_simple_rule_is_said_to_win_where_it_does():
 def test_the_week_in_which_demand_fell_is_named_as_a_miss():
     path = Path(__file__).parent / "cases/holiday-week/hours.csv"
     pickups = taxi.count_pickups(path, time="hour", zone="zone", count="count")
-    daily = pd.read_csv(path, parse_dates=["hour"]).resample("D", on="hour")["count"].sum()
-    worst = taxi.judge_forecast(taxi.forecast_demand(pickups)).missed.iloc[0]
-    assert pd.Timestamp("2025-03-22") <= worst["week"] <= pd.Timestamp("2025-03-24")
-    assert worst["actual"] == daily[worst["week"] :].head(7).sum()
-    assert worst["change"] < -0.65
+    weekly = pd.read_csv(path, parse_dates=["hour"]).resample("W-SUN", on="hour")["count"].sum()
+    [worst] = taxi.judge_forecast(taxi.forecast_demand(pickups)).missed.itertuples()
+    assert (worst.week, worst.actual) == (pd.Timestamp("2025-03-24"), weekly.min())
 
 
 @pytest.mark.parametrize("dispersion", [1e-4, 0.02, 0.3])
@@ -198,3 +197,25 @@ def test_the_bounds_are_the_negative_binomials_and_can_be_inverted(dispersion):
     for inside, outside in ((lower, lower - 1), (upper, upper + 1)):
         assert (dispersion_needed(mean, inside) <= dispersion).all()
         assert (dispersion_needed(mean, outside.clip(0)) > dispersion)[outside >= 0].all()
+
+
+def test_the_coming_clock_change_is_allowed_for():
+    hours = pd.date_range("2024-09-30", "2024-10-24 23:00", freq="h")
+    rows = pd.DataFrame({"time": hours, "zone": "A", "count": 100})
+    forecast = taxi.forecast_demand(taxi.count_pickups(rows, timezone="Europe/Paris")).by_zone["A"]
+    assert forecast["2024-10-27 01:00":"2024-10-27 03:00"].tolist() == pytest.approx(
+        [100, 200, 100], rel=0.01
+    )
+
+
+@pytest.mark.parametrize("name", ["auckland", "manhattan-2019"])
+def test_real_weeks_are_forecast_a_tenth_better_than_by_the_four_week_mean(name, request):
+    if name == "manhattan-2019":
+        request.getfixturevalue("published")
+    values = datasets()[name].open()
+    reading = {k: values[k] for k in ("time", "zone", "count", "timezone") if k in values}
+    pickups = taxi.count_pickups(values["data"], **reading)
+    verdict = taxi.judge_forecast(taxi.forecast_demand(pickups, holidays=values["holidays"]))
+    assert verdict.gains["four_week"].gain > 0.1
+    assert 0.87 < verdict.coverage["busy_hours"].share < 0.93
+    assert 0.85 < verdict.coverage["days"].share < 0.95

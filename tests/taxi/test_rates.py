@@ -9,8 +9,6 @@ from citybook.common.distributions import NegativeBinomial
 from citybook.inputs.datasets import datasets
 from citybook.taxi.summaries import day_part_distribution
 
-BRIEF = {"chains": 1, "draws": 80, "warmup": 30}
-
 
 def test_the_predictive_distribution_matches_scipy():
     mean, size = np.array([0.01, 3, 400, 2, 2e-6]), np.array([0.5, 8, 25, 1e7, 1e-5])
@@ -49,12 +47,42 @@ def test_intervals_cover_overdispersed_counts_and_their_rates(mean, dispersion, 
     rates = taxi.simulate_rates(20, mean=mean)
     by_zone = dispersion * np.geomspace(0.5, 2, 20)
     weeks = taxi.simulate_weeks(rates, fitted + 13, dispersion=by_zone, seed=1)
-    fit = taxi.fit_learned(weeks[:fitted], **BRIEF)
+    fit = taxi.fit_learned(weeks[:fitted])
     assert 0.88 < taxi.score(fit, weeks[fitted:])["coverage"].mean() < 0.92
     table, truth = fit.rates(), rates.T.ravel()
     assert 0.86 < ((table["rate_low"] < truth) & (truth < table["rate_high"])).mean() < 0.93
-    poisson = taxi.fit_learned(weeks[:fitted], variation=False, **BRIEF)
+    poisson = taxi.fit_learned(weeks[:fitted], variation=False)
     assert taxi.score(poisson, weeks[fitted:])["coverage"].mean() < 0.8
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_rates_keep_the_total_however_sparse_and_bursty_the_counts(seed):
+    rng = np.random.default_rng(seed)
+    zones, mean, skew, dispersion = np.exp(
+        rng.uniform(np.log([1, 1e-3, 0.01, 1e-3]), np.log([60, 100, 10, 50]))
+    )
+    rates = mean * rng.gamma(skew, 1 / skew, (168, int(zones))) * rng.gamma(0.5, 2, int(zones))
+    weeks = taxi.simulate_weeks(rates, rng.integers(1, 6), dispersion=dispersion, seed=seed)
+    watched = weeks.exposure * (np.arange(168) < rng.choice([3, 30, 168]))[:, None]
+    weeks.counts[0, 0, 0] += 1 + rng.choice([0, 0, 500])
+    weeks = replace(weeks, counts=weeks.counts * (watched > 0), exposure=watched)
+    total = weeks.counts.sum()
+    for options in (
+        {},
+        {"variation": False},
+        {"grouping": "zone", "variation": False},
+        {"grouping": "hour"},
+    ):
+        fit = taxi.fit_learned(weeks, **options)
+        assert abs(fit.fitted_total - total) <= 0.02 * total + 2 * total**0.5
+        assert (fit.variance > 0).all()
+
+
+def test_the_product_is_the_outer_product_of_the_totals():
+    weeks = taxi.simulate_weeks(taxi.simulate_rates(4, mean=100), 3)
+    total = weeks.total_counts
+    expected = np.outer(total.sum(axis=1), total.sum(axis=0)) / total.sum() / 3
+    assert taxi.fit_product(weeks).mean == pytest.approx(expected, rel=0.01)
 
 
 def test_variation_is_found_only_where_it_is():
@@ -88,9 +116,14 @@ def test_the_default_model_beats_the_others_on_real_weeks(name, request):
     if name == "manhattan-2019":
         request.getfixturevalue("published")
     values = datasets()[name].open()
-    comparison = taxi.compare_models(taxi.count_pickups(values.pop("data"), **values).weeks)
+    reading = {k: values[k] for k in ("time", "zone", "count", "zones", "timezone") if k in values}
+    comparison = taxi.compare_models(taxi.count_pickups(values["data"], **reading).weeks)
     rivals = comparison.scores.loc[["pooled", "unpooled", "published"]]
     assert (rivals["shortfall"] > 2 * rivals["std_error"]).all()
+    assert {comparison.against(name).outcome for name in rivals.index} == {"better"}
+    if name == "manhattan-sample":
+        scores = comparison.scores["log_score"]
+        assert scores["published"] < scores["unpooled"] - 0.02 < scores["raised floor"]
     assert comparison.variation == (name == "manhattan-2019")
     assert len(comparison.weekly.loc[comparison.grouping]) == 14
 

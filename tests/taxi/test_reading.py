@@ -30,9 +30,9 @@ def test_every_row_is_counted_or_excluded_by_reason(tmp_path):
     pd.concat([good, bad]).to_csv(tmp_path / "trips.csv", index=False)
     pickups = count_pickups(tmp_path / "trips.csv", zones=SQUARES.to_crs(3857))
     assert pickups.excluded == {
-        "no position, or 0,0": 2,
-        "a position outside the zones": 1,
-        "no time": 1,
+        "rows with no position, or 0,0": 2,
+        "rows with a position outside the zones": 1,
+        "rows with no time": 1,
         "rows with a stray date": 1,
     }
     assert (len(pickups.weeks), pickups.rows_used, pickups.rows_read) == (2, 672, 677)
@@ -44,7 +44,10 @@ def test_ids_are_text_and_unknown_ones_are_listed():
     trips = pd.DataFrame({"time": "2019-01-07 08:15", "zone": ["07", "NA", "NA", "7", None]})
     pickups = count_pickups(trips, zones=SQUARES, zone_id="id")
     assert pickups.counts.set_index("zone")["count"].to_dict() == {"07": 1, "NA": 2}
-    assert pickups.excluded == {"no zone": 1, "an id that is not among the zones": 1}
+    assert pickups.excluded == {
+        "rows with no zone": 1,
+        "rows with an id that is not among the zones": 1,
+    }
     assert pickups.unknown_ids == {"7": 1}
     assert count_pickups(trips).zones.index.tolist() == ["7", "07", "NA"]
 
@@ -61,7 +64,7 @@ def test_utc_stamps_and_clock_changes_give_true_exposures():
 
 def test_a_time_that_the_clocks_skipped_is_excluded():
     pickups = count_pickups(steady("2019-03-09", "2019-03-12"), timezone=NEW_YORK)
-    assert pickups.excluded == {"a time that the clocks skipped": 2}
+    assert pickups.excluded == {"rows at a time that the clocks skipped": 2}
 
 
 def test_a_part_week_and_a_part_day_have_their_own_exposure():
@@ -106,7 +109,7 @@ def test_a_blank_count_or_a_hole_in_a_grid_is_unobserved(grid):
     grid["count"] = grid["count"].mask(grid.index.isin([20, 356]))
     pickups = count_pickups(grid.drop(index=41))
     assert pickups.weeks.total_exposure[[10, 20]].tolist() == [[0, 2], [2, 1]]
-    assert pickups.excluded == {"a blank count": 2}
+    assert pickups.excluded == {"rows with a blank count": 2}
     assert pickups.adjusted == {"zone-hours with no row, taken as unobserved": 1}
     for fit in (fit_unpooled, fit_published):
         assert fit(pickups.weeks).rates()["rate"].isna().to_numpy().nonzero()[0].tolist() == [10]

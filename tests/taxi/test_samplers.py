@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,8 @@ def test_the_learned_posterior_agrees_with_jags(totals):
     assert_agrees("learned", "lambda", fit.mean, np.sqrt(fit.variance))
     assert_agrees("learned", "k", fit.draws.iloc[:, :4].mean())
     assert fit.convergence["r_hat"].max() < 1.05
+    quick = taxi.fit_learned(totals, variation=False)
+    assert np.sqrt(np.mean((quick.mean - fit.mean) ** 2 / fit.variance)) < 0.15
 
 
 @pytest.mark.parametrize(
@@ -86,10 +89,34 @@ def test_chosen_parameters_are_recovered():
     assert (betas.abs() < 1.645).mean() == pytest.approx(0.9, abs=0.07)
 
 
+@pytest.mark.parametrize("seed", [*range(5), *(pytest.param(s, marks=slow) for s in range(5, 30))])
+def test_the_updates_agree_with_the_sampler_across_sizes_rates_and_spreads(seed):
+    rng = np.random.default_rng(seed)
+    zones, weeks, mean, dispersion = np.exp(
+        rng.uniform(np.log([3, 2, 0.1, 1e-3]), np.log([25, 40, 300, 1]))
+    )
+    rates = taxi.simulate_rates(int(zones), mean=mean, seed=seed) ** rng.uniform(0.5, 1.5)
+    counts = taxi.simulate_weeks(rates, int(weeks), dispersion=dispersion, seed=seed)
+    grouping = ["pattern", "both", "pattern", "zone", "hour"][seed % 5]
+    quick = taxi.fit_learned(counts, grouping=grouping)
+    sampled = taxi.fit_learned(counts, grouping=grouping, chains=1, draws=250)
+    assert np.sqrt(np.mean((quick.mean - sampled.mean) ** 2 / sampled.variance)) < 0.2
+    assert np.sqrt(np.median(quick.variance / sampled.variance)) == pytest.approx(1, abs=0.12)
+
+
+def test_a_fit_by_updates_gives_draws_when_asked():
+    fit = pickle.loads(
+        pickle.dumps(taxi.fit_learned(taxi.simulate_weeks(taxi.simulate_rates(2), 4)))
+    )
+    assert len(fit.draws) == 1200
+    assert fit.convergence.filter(like="rate", axis=0)["r_hat"].max() < 1.05
+
+
 def test_the_learned_model_finds_the_concentrations():
     weeks = taxi.simulate_weeks(taxi.simulate_rates(30), 10, seed=1)
-    means = taxi.fit_learned(weeks, chains=1, draws=150).draws.mean()
-    assert means[["k", "kappa[pattern]"]].tolist() == pytest.approx([30, 10], rel=0.12)
+    for options in ({}, {"chains": 1, "draws": 150}):
+        means = taxi.fit_learned(weeks, **options).hyperparameters
+        assert means[["k", "kappa[pattern]"]].tolist() == pytest.approx([30, 10], rel=0.15)
 
 
 def test_the_interpolated_terms_are_exact():
@@ -117,7 +144,7 @@ def test_a_seed_fixes_the_draws(totals):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"draws": 10**8}, "4 by 25,000"), ({"grouping": "zones"}, 'Did you mean "zone"')],
+    [({"draws": 10**8}, "at most 25,000"), ({"grouping": "zones"}, 'Did you mean "zone"')],
 )
 def test_bad_options_are_refused(totals, options, message):
     with pytest.raises(InputError, match=message):

@@ -130,7 +130,7 @@ def forecast_demand(
         hours=_with_intervals(columns, by_zone),
         days=_with_intervals({"day": coming}, daily),
         total=pd.Series(np.ravel(total), _ENDS),
-        occasions=pd.Series(special.name, coming)[special.name != ""],
+        occasions=pd.Series(special.occasion, coming)[special.name != ""],
         closed=weeks.zones[model.closed],
         powers=pd.Series(model.powers, list(POWERS), name="power"),
         past_days=pd.concat([day for day, _ in past] or [pd.DataFrame()], ignore_index=True),
@@ -230,7 +230,7 @@ def _replay(
                 rules, scored = _simple_rules(earlier, exposure)
                 totals = {name: rule.sum(axis=(1, 2), dtype=float) for name, rule in rules.items()}
                 totals["actual"] = counts.sum(axis=(1, 2), dtype=int)
-                by_day = _with_intervals({"day": dates[span], "occasion": days.name}, daily)
+                by_day = _with_intervals({"day": dates[span], "occasion": days.occasion}, daily)
                 whole = {"week": dates[span][0]} | dict(zip(_ENDS, np.ravel(total), strict=True))
                 whole |= {name: values.sum() for name, values in totals.items()}
                 errors = _hourly_errors(hourly, rules, counts, scored)

@@ -83,8 +83,8 @@ def fit_learned(
         state = Chains(worth * counts, worth * exposure, parts, run[0], np.random.default_rng(seed))
         mean, square, kept = _sample(state, cells, *run[1:])
         sampled, values = draws_frame(kept, [*names, *watched]), kept.mean((0, 1))[: len(names)]
-    if dispersion.any() and counts.any():
-        # Busy hours now count for less, so the fit could lose pickups. The level restores them.
+    if counts.any() and (dispersion.any() or not (chains or draws)):
+        # Weighting and the updates can each lose a burst of pickups, so the level restores them.
         scale = counts.sum() / (mean * exposure).sum()
         mean, square = scale * mean, scale**2 * square
     mean, square = _all_hours(mean, hours), _all_hours(square, hours)

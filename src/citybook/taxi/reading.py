@@ -286,7 +286,7 @@ def _require_pickups(tally: HourTally, name: str) -> None:
     if tally.pickups[:, :, 1:].any():
         return
     cause = " Every row has a zero or a blank where it needs a value."
-    if tally.excluded["a position outside the zones"]:
+    if tally.excluded["rows with a position outside the zones"]:
         cause = " No position lies in the zones. Check that both cover the same place, in degrees."
     elif tally.excluded[OUT_OF_SPAN]:
         cause = ' No row is dated between "start" and "end".'
@@ -338,10 +338,10 @@ def _in_weeks(
         lengths[target] = clock_lengths(days, timezone) * inside[target]
     exposure = np.broadcast_to(lengths[..., None], rows.shape)
     assumed = {"days in gaps, taken as unobserved": sum((b - a).days + 1 for a, b in period.gaps)}
-    dropped = {STRAY: ~inside, "a time that the clocks skipped": inside & (lengths == 0)}
+    dropped = {STRAY: ~inside, "rows at a time that the clocks skipped": inside & (lengths == 0)}
     if len(totals) > 1:
         exposure, unlisted = _where_counted(exposure, "days" if daily else "hours", *totals)
-        dropped["a blank count"] = (lengths[..., None] > 0) & (totals[2] > 0)
+        dropped["rows with a blank count"] = (lengths[..., None] > 0) & (totals[2] > 0)
         assumed |= unlisted
     for reason, where in dropped.items():
         tally.leave_out(reason, rows[where].sum(), counts[where].sum())

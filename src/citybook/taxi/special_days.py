@@ -15,6 +15,7 @@ from citybook.common.validation import check_date
 Holidays = str | datetime.date | Iterable[str | datetime.date] | None
 
 OWN, HOLIDAY, BRIDGE, BESIDE = "own", "holiday", "bridge", "beside"
+FESTIVE = "The Christmas break"
 _FRIDAY, _SATURDAY, _SUNDAY = 4, 5, 6
 _DAWN, _EVENING = 5, 19
 _MARGIN = 3
@@ -35,6 +36,11 @@ class SpecialDays:
 
     def __getitem__(self, span: slice) -> "SpecialDays":
         return SpecialDays(self.kind[span], self.name[span], self.like[span])
+
+    @property
+    def occasion(self) -> list[str]:
+        """The names, less the day of the month that tells the days of Christmas apart."""
+        return [FESTIVE if name.startswith(FESTIVE) else str(name) for name in self.name]
 
     @property
     def off(self) -> NDArray[np.bool_]:
@@ -60,7 +66,7 @@ def special_days(days: pd.DatetimeIndex, holidays: Holidays) -> SpecialDays:
     reach = np.roll(holiday, 1) | np.roll(holiday, -1)
     beside = reach | off & (np.roll(holiday, 2) | np.roll(holiday, -2))
     kind = np.select([is_own, holiday, bridge, beside], [OWN, HOLIDAY, BRIDGE, BESIDE], "")
-    name = np.where(festive & ~holiday, [f"{day.day} {day:%B}" for day in span], name)
+    name = np.where(festive & ~holiday, [f"{FESTIVE}, {day.day}" for day in span], name)
 
     resting = np.where(off_next, _SATURDAY, _SUNDAY)
     daytime = np.where((holiday | bridge) & (weekday < _SATURDAY), resting, weekday)

@@ -66,11 +66,19 @@ class HourTally:
         self.pickups_read += int(rows["count"].sum()) if "count" in rows else len(rows)
         time = rows["time"].to_numpy()
         undated, unwanted = np.isnat(time), (time < self._span[0]) | (time >= self._span[1])
-        if self._drop("no time", rows, undated) + self._drop(OUT_OF_SPAN, rows, unwanted):
+        if self._drop("rows with no time", rows, undated) + self._drop(OUT_OF_SPAN, rows, unwanted):
             rows, time = rows[~undated & ~unwanted], time[~undated & ~unwanted]
         code, by_id = self.locator.locate(rows, "origin"), "origin" in rows
-        self._drop("no zone" if by_id else "no position, or 0,0", rows, code == NO_PLACE)
-        outside = "an id that is not among the zones" if by_id else "a position outside the zones"
+        self._drop(
+            "rows with no zone" if by_id else "rows with no position, or 0,0",
+            rows,
+            code == NO_PLACE,
+        )
+        outside = (
+            "rows with an id that is not among the zones"
+            if by_id
+            else "rows with a position outside the zones"
+        )
         self._drop(outside, rows, code == ELSEWHERE)
         hour = time.view(np.int64) // _MICROSECONDS_PER_HOUR
         day = hour // 24

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from citybook.report import capital
-from citybook.report.maps import Map, colour_bar, frame_around, towns
-from citybook.report.style import BLUE, GREY, INK, ORANGE, RED, SKY, label, new_figure
+from citybook.report.maps import Map, colour_bar, towns
+from citybook.report.style import BLUE, GREY, INK, ORANGE, RED, SKY, label, new_figure, short_number
 from citybook.taxi.figures.terms import Terms, day_name
 from citybook.taxi.forecast import DemandForecast
 
@@ -69,22 +69,22 @@ def backtest(weeks: pd.DataFrame, missed: pd.DataFrame, terms: Terms) -> Figure:
 def maps(totals: pd.Series, shapes: gpd.GeoSeries, terms: Terms, title: str) -> Figure:
     """The zones' `totals`, on one scale, with a panel for each town and its busiest zones named."""
     groups = towns(shapes)
-    columns = min(len(groups), 3)
-    rows = -(-len(groups) // columns)
-    west, south, east, north = frame_around(shapes[groups[0]], 0.05)[1]
-    tall = (
-        np.clip(6 * (north - south) / (east - west), 2.5, 4.2) if len(groups) == 1 else 2.3 * rows
-    )
-    figure, grid = new_figure(rows, columns, height=tall + 0.3, squeeze=False)
-    for axes, group in zip(grid.flat, groups, strict=False):
-        city = Map(axes, shapes[group], margin=0.1)
+    if len(groups) == 1:
+        figure, (bars, *panels) = new_figure(1, 2, height=3.7, width_ratios=[1, 1.7])
+        _bars(bars, totals.nlargest(MOST_BARS), terms, title)
+    else:
+        rows = -(-len(groups) // 3)
+        figure, grid = new_figure(rows, min(len(groups), 3), height=2.3 * rows + 0.3)
+        panels = list(grid.flat)
+    for axes, group in zip(panels, groups, strict=False):
+        city = Map(axes, shapes[group], margin=0.12)
         colours = _shade(city, shapes[group], totals[group], totals.max())
         named = totals[group].nlargest(_MOST_LABELS).index
         named = named[:1].union(named.intersection(totals.nlargest(_MOST_LABELS).index), sort=False)
         city.labels(shapes[named], terms.names[named])
-    for axes in grid.flat[len(groups) :]:
+    for axes in panels[len(groups) :]:
         axes.set_visible(False)
-    colour_bar(colours, grid, title, location="right", ticks=MaxNLocator(5), format="{x:,.10g}")
+    colour_bar(colours, panels, title, location="right", ticks=MaxNLocator(5), format="{x:,.10g}")
     return figure
 
 
@@ -103,14 +103,8 @@ def zone_views(forecast: DemandForecast, terms: Terms, zone: str, hour: pd.Times
             colours, left, label(terms.per(), 24), shrink=0.9, aspect=20, ticks=MaxNLocator(3)
         )
     else:
-        shown = now[listed_zones(forecast, zone, MOST_BARS)]
-        left.barh(range(len(shown)), shown, color=np.where(shown.index == zone, RED, BLUE))
-        left.set_yticks(
-            range(len(shown)), [label(n, 16, lines=1) for n in terms.names[shown.index]]
-        )
-        left.set(
-            title=label(title, 22), xlabel=label(terms.per(), 22), ylim=(max(len(shown), 8), -1)
-        )
+        _bars(left, now[listed_zones(forecast, zone, MOST_BARS)], terms, terms.per(), zone)
+        left.set(title=label(title, 22))
     own = in_detail(forecast).loc[lambda rows: rows["zone"] == zone].set_index("hour")
     right.fill_between(
         own.index, own["lower"], own["upper"], step="mid", color=SKY, alpha=0.35, lw=0
@@ -132,6 +126,13 @@ def listed_zones(forecast: DemandForecast, focus: str, most: int) -> list[str]:
     """The busiest zones, of which the last makes way for the one in focus if need be."""
     busiest = list(forecast.by_zone.sum().nlargest(most).index)
     return busiest if focus in busiest else [*busiest[:-1], focus]
+
+
+def _bars(axes: Axes, values: pd.Series, terms: Terms, title: str, marked: str = "") -> None:
+    axes.barh(range(len(values)), values, color=np.where(values.index == marked, RED, BLUE))
+    axes.set_yticks(range(len(values)), [label(n, 24, lines=1) for n in terms.names[values.index]])
+    axes.set(xlabel=label(title, 22), ylim=(max(len(values), 8), -1))
+    axes.xaxis.set(major_formatter=short_number, major_locator=MaxNLocator(3))
 
 
 def _shade(city: Map, shapes: gpd.GeoSeries, values: pd.Series, most: float) -> Collection:

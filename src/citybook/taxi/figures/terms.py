@@ -6,7 +6,7 @@ import geopandas as gpd
 import pandas as pd
 
 from citybook.common.errors import InputError, nearest
-from citybook.report import Noun, Report, capital
+from citybook.report import Noun, Report, capital, date
 from citybook.taxi.reading import Pickups
 
 
@@ -25,7 +25,7 @@ class Terms:
         """From a chapter's parameters and its counts."""
         given, zones = report.parameters, pickups.zones
         zone, names = Noun.of(given.zone_word, "zone"), zones["name"].astype(str)
-        bare = (names == zones.index) & names.str[:1].str.isdigit()
+        bare = (names == zones.index) & names.str.fullmatch(r"[\d.]+")
         return cls(
             Noun.of(given.count_word, "pickup"),
             zone,
@@ -59,3 +59,10 @@ class Terms:
 def day_name(day: pd.Timestamp, *, short: bool = False) -> str:
     """Friday 3 January, or Fri 3 Jan."""
     return f"{day:%a} {day.day} {day:%b}" if short else f"{day:%A} {day.day} {day:%B}"
+
+
+def span_name(first: pd.Timestamp, last: pd.Timestamp) -> str:
+    """1 to 7 January 2020, with the first month and year only if they differ from the last."""
+    if first == last or first.year != last.year:
+        return date(first, last)
+    return f"{first.day}{f' {first:%B}' * (first.month != last.month)} to {date(last)}"

@@ -1,5 +1,7 @@
 """The answer: the coming days, and how far to trust them."""
 
+from functools import partial
+
 import pandas as pd
 
 from citybook.common.verdicts import CoverageVerdict
@@ -20,7 +22,7 @@ from citybook.report import (
 from citybook.taxi import summaries
 from citybook.taxi.evaluation import BacktestVerdict
 from citybook.taxi.figures import forecast as figures
-from citybook.taxi.figures.terms import Terms, day_name
+from citybook.taxi.figures.terms import Terms, day_name, span_name
 from citybook.taxi.forecast import BUSY, DemandForecast
 from citybook.taxi.reading import Pickups
 
@@ -37,12 +39,12 @@ def coming_days(report: Report, pickups: Pickups, forecast: DemandForecast | Non
     if forecast is None:
         return
     terms, days, total = Terms.of(report, pickups), forecast.days.set_index("day"), forecast.total
-    many, span = terms.counted.many, date(days.index[0], days.index[-1])
+    many, span = terms.counted.many, span_name(days.index[0], days.index[-1])
     recorded, roster = summaries.daily_totals(pickups.weeks), summaries.roster(forecast)
-    before, expected = recorded.tail(len(days)), f"{about(total['forecast'], 3)} {many}"
+    before, expected = recorded.tail(len(days)), f"{_rounded(total['forecast'])} {many}"
     report.title(f"How many {many} to expect, {span}")
     report.finding(
-        f"Expect about {strong(expected)} in all, {span}.",
+        f"Expect about {strong(expected)} {'from' if len(days) > 1 else 'on'} {span}.",
         f"Nine times in ten the total would be {_range(total)}.",
         f"The {plural(len(days), 'day')} before had {number(before.sum())}."
         if before.count() == len(days)
@@ -53,7 +55,7 @@ def coming_days(report: Report, pickups: Pickups, forecast: DemandForecast | Non
     report.headline(
         "forecast_total",
         total["forecast"],
-        f"{capital(many)} expected in {plural(len(days), 'day')}",
+        f"Forecast total ({many})",
     )
     report.record(forecast_lower=total["lower"], forecast_upper=total["upper"])
     report.figure(
@@ -68,9 +70,9 @@ def coming_days(report: Report, pickups: Pickups, forecast: DemandForecast | Non
     report.export("forecast", forecast.hours)
     columns: dict[str, Column | str] = {
         "day": Column("Day", format=day_name),
-        "forecast": Column("Forecast", 0 if total["forecast"] > 10 * len(days) else 1),
-        "lower": "From",
-        "upper": "To",
+        "forecast": Column("Forecast", format=_rounded),
+        "lower": Column("From", format=_rounded),
+        "upper": Column("To", format=_rounded),
     }
     report.table(
         "forecast-days",
@@ -89,13 +91,19 @@ def coming_days(report: Report, pickups: Pickups, forecast: DemandForecast | Non
 def _day_finding(report: Report, forecast: DemandForecast) -> None:
     days, special = forecast.days.set_index("day"), forecast.occasions
     busiest, quietest = days["forecast"].idxmax(), days["forecast"].idxmin()
-    named = [f"{name} on {day_name(day)}" for day, name in special.items() if not name[0].isdigit()]
+    named = [
+        f"{name.replace('The ', 'the ').replace('A special', 'your special')}"
+        f" ({span_name(dates[0], dates[-1])[:-5]})"
+        if (dates[-1] - dates[0]).days < len(dates)
+        else name.replace("A special date", "your special dates")
+        for name, dates in special.index.groupby(special).items()
+    ]
     if len(days) > 1 or named:
         report.finding(
             f"The busiest day should be {strong(day_name(busiest))}, with about"
-            f" {about(days['forecast'][busiest])} ({_range(days.loc[busiest])}). The quietest"
+            f" {_rounded(days['forecast'][busiest])} ({_range(days.loc[busiest])}). The quietest"
             f" should be"
-            f" {day_name(quietest)}, with about {about(days['forecast'][quietest])}."
+            f" {day_name(quietest)}, with about {_rounded(days['forecast'][quietest])}."
             if len(days) > 1
             else "",
             f"The forecast allows for {join(named, most=3)}." if named else "",
@@ -108,16 +116,16 @@ def _zone_findings(
     totals, hourly = roster["total"], forecast.by_zone.sum(axis=1)
     leaders = totals[totals > 0].head(3)
     if len(totals) > 1 and len(leaders):
-        listed = join(f"{terms.names[zone]} ({about(total)})" for zone, total in leaders.items())
+        listed = join(f"{terms.names[zone]} ({_rounded(total)})" for zone, total in leaders.items())
         report.finding(f"The most {terms.counted.many} should be at {listed}.")
     if terms.hourly and len(leaders):
         top = forecast.hours.loc[forecast.hours["forecast"].idxmax()]
         report.finding(
             f"The busiest hour should start on {strong(terms.moment(hourly.idxmax()))}, with about",
-            f"{about(hourly.max())}.",
+            f"{_rounded(hourly.max())}.",
             f"For one {terms.zone.one} the peak is {terms.names[top['zone']]} on"
             f" {terms.moment(top['hour'])},"
-            f" with about {about(top['forecast'])} ({_range(top)})."
+            f" with about {_rounded(top['forecast'])} ({_range(top)})."
             if len(totals) > 1
             else "",
         )
@@ -142,10 +150,11 @@ def _roster_table(
     if len(table) > 1:
         whole = ["", f"All {terms.zone.many}", *roster.iloc[:, :-1].sum(), hourly.idxmax()]
         table = pd.concat([pd.DataFrame([whole], columns=table.columns), table], ignore_index=True)
-    decimals = 0 if roster["total"].max() >= 10 * len(days) else 1
+    busiest = roster["total"].max() / len(days)
+    style = _rounded if busiest >= 100 else partial(number, decimals=int(busiest < 10))
     columns: dict[str, Column | str] = {"name": capital(terms.zone.one)}
-    columns |= {f"{day:%Y-%m-%d}": Column(f"{day:%a} {day.day}", decimals) for day in days[:7]}
-    if terms.hourly and hourly.sum() < 1e5 * len(days):  # larger numbers leave no room for it
+    columns |= {f"{day:%Y-%m-%d}": Column(f"{day:%a} {day.day}", format=style) for day in days[:7]}
+    if terms.hourly and hourly.sum() < 1e6 * len(days):  # larger numbers leave no room for it
         columns["busiest_hour"] = Column("Peak", format=lambda hour: f"{hour:%a %H}:00")
     caption = f"{capital(terms.counted.many)} expected each day, busiest {terms.zone.many} first."
     report.table("roster", table, caption, columns, rows=9, main=True)
@@ -165,7 +174,7 @@ def zones_and_hours(report: Report, pickups: Pickups, forecast: DemandForecast |
         report.figure(
             "maps",
             figures.maps(totals, terms.shapes, terms, title),
-            f"Where the {terms.counted.many} are expected. The busiest {zones} are named.",
+            f"Where the {terms.counted.many} are expected, with the busiest {zones} named.",
             alt=f"A map of the {zones}, shaded by their forecast. {terms.names[totals.idxmax()]}"
             f" leads.",
         )
@@ -275,11 +284,17 @@ def powers(report: Report, forecast: DemandForecast | None) -> None:
         report.table("powers", table, caption, {"ratio": "Ratio", "power": Column("Power", 2)})
 
 
-def _range(row: pd.Series) -> str:
-    digits = 2 if row["upper"] - row["lower"] > 0.2 * row["upper"] and row["upper"] < 1000 else 3
-    return " to ".join(
-        number(end) if end < 100 else about(end, digits) for end in row[["lower", "upper"]]
+def _rounded(count: float) -> str:
+    """A forecast or an end of its range, to three figures at most."""
+    return (
+        about(count, 3)
+        if count >= 1000
+        else number(count, 0 if count >= 9.95 or count % 1 == 0 else 1)
     )
+
+
+def _range(row: pd.Series) -> str:
+    return f"{_rounded(row['lower'])} to {_rounded(row['upper'])}"
 
 
 def _held(verdict: CoverageVerdict, cases: str) -> str:

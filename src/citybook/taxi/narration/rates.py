@@ -116,9 +116,10 @@ def variation(report: Report, pickups: Pickups, found: Variation) -> None:
             alt="Variance over mean against the mean, with a level line and a rising dashed curve.",
         )
     report.say(
-        f"From week to week, the variance of a typical count is {number(ratio, 2)} times its mean.",
+        f"From week to week, the variance of a typical count is {number(ratio, 1)} times its mean.",
         "Chance alone would make it about 1.",
-        f"The rates themselves move by about {percent(found.common**0.5)} from one week to another."
+        f"The rates themselves differ by about {percent(found.common**0.5)} between the weeks of"
+        f" this record."
         if visible
         else "In counts like these, the noise of counting hides any change in the rates.",
     )
