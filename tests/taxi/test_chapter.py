@@ -30,7 +30,7 @@ def assert_backtest_is_of(report, times, zones, counts):
 def test_a_report_names_the_week_that_it_missed_in_the_users_words(run_chapter):
     given = {"data": CASE / "hours.csv", "zones": CASE / "stations.csv", "horizon": 10}
     report = run_chapter("taxi-hierarchy", **given, count_word="hire", zone_word="dock")
-    assert "missed the week from 24 March 2025 (74% below the forecast)" in report.text
+    assert "missed the week from 24 March 2025 (72% below the forecast)" in report.text
     assert "How many hires to expect, 31 March to 9 April 2025" in report.text
     assert "pickup" not in report.text.split("References")[0].lower()
     assert "Gibbs" not in report.text

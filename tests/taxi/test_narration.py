@@ -57,6 +57,15 @@ def test_each_verdict_has_its_sentence(gain, coverage, phrases, pickups):
     assert [phrase for phrase in phrases if phrase not in report.text] == []
 
 
+def test_a_simple_rule_that_wins_on_totals_is_named(pickups):
+    forecast, report = taxi.forecast_demand(pickups), Listener()
+    verdict = taxi.judge_forecast(forecast)
+    verdict.errors.loc[:, ["day", "week"]] = [[20, 90], [30, 80], [25, 85]]
+    narration.backtest(report, pickups, forecast, verdict)
+    assert "missed by 20 on average, against 25 for the better rule" in report.text
+    assert "here the same as last week did better, with 80" in report.text
+
+
 def test_an_untested_forecast_says_so(pickups):
     narration.backtest(report := Listener(), pickups, taxi.forecast_demand(pickups.weeks[:2]), None)
     assert "untested" in report.text

@@ -10,12 +10,12 @@ from citybook.report.explorer import Explorer, Menu, Plan, chosen, live_title, r
 from citybook.report.maps import towns
 from citybook.report.style import BLUE, RED, SKY
 from citybook.taxi.figures.forecast import MOST_BARS, in_detail, listed_zones
-from citybook.taxi.figures.terms import Terms, day_name
+from citybook.taxi.figures.words import ZoneWords, day_name
 from citybook.taxi.forecast import DemandForecast
 
 
 def explorer(
-    forecast: DemandForecast, terms: Terms, zone: str, hour: pd.Timestamp, most: int
+    forecast: DemandForecast, words: ZoneWords, zone: str, hour: pd.Timestamp, most: int
 ) -> Explorer:
     """Menus choose one of the `most` busiest zones, a day and an hour of it."""
     listed = listed_zones(forecast, zone, most)
@@ -23,37 +23,39 @@ def explorer(
     days = pd.DatetimeIndex(frame["hour"].dt.normalize().unique())
     frame = frame.assign(day=(frame["hour"] - days[0]).dt.days, clock=frame["hour"].dt.hour)
     menus = [
-        Menu("zone", capital(terms.zone.one), terms.names[listed].sort_values(), zone),
+        Menu("zone", capital(words.zone.one), words.names[listed].sort_values(), zone),
         Menu("day", "Day", dict(enumerate(map(day_name, days))), (hour - days[0]).days),
     ]
-    if terms.hourly:
+    if words.hourly:
         clocks = {clock: f"{clock:02d}:00" for clock in frame["clock"].unique()}
         menus.append(Menu("clock", "Hour", clocks, hour.hour))
     now = chosen(*(menu.name for menu in menus[1:]))
-    title = "{day}, {clock}" if terms.hourly else "{day}"
-    places = _places(rows().transform_filter(now), terms, listed, frame["forecast"].max(), title)
+    title = "{day}, {clock}" if words.hourly else "{day}"
+    places = _places(rows().transform_filter(now), words, listed, frame["forecast"].max(), title)
     columns = {
-        "forecast": Column(terms.per(), 2 if frame["forecast"].median() < 10 else 0),
+        "forecast": Column(words.per(), 2 if frame["forecast"].median() < 10 else 0),
         "lower": Column("Nine times in ten, from", 0),
         "upper": Column("to", 0),
     }
-    panels = [*places, _coming_days(now, terms, days)]
+    panels = [*places, _coming_days(now, words, days)]
     return Explorer(
         frame, columns, table="forecast", key=["zone", "hour"], menus=menus, panels=panels
     )
 
 
-def _places(now: alt.Chart, terms: Terms, listed: list[str], most: float, title: str) -> list[Any]:
+def _places(
+    now: alt.Chart, words: ZoneWords, listed: list[str], most: float, title: str
+) -> list[Any]:
     """A map of each town at the chosen hour, or bars if there are no shapes."""
-    if terms.shapes is None:
+    if words.shapes is None:
         shown = listed[:MOST_BARS]
-        names = alt.InlineData(values=[{"id": one, "name": terms.names[one]} for one in listed])
+        names = alt.InlineData(values=[{"id": one, "name": words.names[one]} for one in listed])
         bars = now.transform_filter(f"indexof({shown!r}, datum.zone) >= 0 || {chosen('zone')}")
         return [
             bars.transform_lookup("zone", from_=alt.LookupData(names, "id", ["name"]))
             .mark_bar()
             .encode(
-                x=alt.X("forecast:Q", title=terms.per(), scale=alt.Scale(domain=[0, most])),
+                x=alt.X("forecast:Q", title=words.per(), scale=alt.Scale(domain=[0, most])),
                 y=alt.Y("name:N", title=None, sort="-x", axis=alt.Axis(labelLimit=110)),
                 color=alt.condition(chosen("zone"), alt.value(RED), alt.value(BLUE)),
             )
@@ -61,8 +63,8 @@ def _places(now: alt.Chart, terms: Terms, listed: list[str], most: float, title:
         ]
     scale = alt.Scale(type="sqrt", domain=[0, most], scheme="yellowgreenblue")
     legend = alt.Legend(orient="bottom", tickCount=3)
-    colour = alt.Color("forecast:Q", title=terms.per(), scale=scale, legend=legend)
-    plans = [Plan(terms.shapes[town], context=None) for town in towns(terms.shapes)]
+    colour = alt.Color("forecast:Q", title=words.per(), scale=scale, legend=legend)
+    plans = [Plan(words.shapes[town], context=None) for town in towns(words.shapes)]
     return [
         plan.panel(
             plan.draw(now, "zone").encode(color=colour),
@@ -73,7 +75,7 @@ def _places(now: alt.Chart, terms: Terms, listed: list[str], most: float, title:
     ]
 
 
-def _coming_days(now: str, terms: Terms, days: pd.DatetimeIndex) -> Any:
+def _coming_days(now: str, words: ZoneWords, days: pd.DatetimeIndex) -> Any:
     """The chosen zone's forecast and its interval, with a mark at the chosen hour."""
     names = [f"{day:%a} {day.day}" for day in days]
     axis = alt.Axis(
@@ -83,7 +85,7 @@ def _coming_days(now: str, terms: Terms, days: pd.DatetimeIndex) -> Any:
         grid=False,
         labelOverlap=True,
     )
-    place = "datum.day + (datum.clock + 0.5) / 24" if terms.hourly else "datum.day + 0.5"
+    place = "datum.day + (datum.clock + 0.5) / 24" if words.hourly else "datum.day + 0.5"
     zone = (
         rows()
         .transform_filter(chosen("zone"))
@@ -94,11 +96,11 @@ def _coming_days(now: str, terms: Terms, days: pd.DatetimeIndex) -> Any:
             )
         )
     )
-    height = alt.Y("forecast:Q", title=terms.per())
+    height = alt.Y("forecast:Q", title=words.per())
     band = zone.mark_area(color=SKY, opacity=0.35, interpolate="step")
     return alt.layer(
-        band.encode(y=alt.Y("lower:Q", title=terms.per()), y2="upper:Q"),
+        band.encode(y=alt.Y("lower:Q", title=words.per()), y2="upper:Q"),
         zone.mark_line(color=BLUE, strokeWidth=1.5).encode(y=height),
         zone.transform_filter(now).mark_rule(color=RED),
-        zone.mark_rule(strokeWidth=400 / len(days) / (24 if terms.hourly else 1), opacity=0),
+        zone.mark_rule(strokeWidth=400 / len(days) / (24 if words.hourly else 1), opacity=0),
     ).properties(title=live_title("{zone}"), height=260)

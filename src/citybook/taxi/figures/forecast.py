@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from citybook.report import capital
 from citybook.report.maps import Map, colour_bar, towns
 from citybook.report.style import BLUE, GREY, INK, ORANGE, RED, SKY, label, new_figure, short_number
-from citybook.taxi.figures.terms import Terms, day_name
+from citybook.taxi.figures.words import ZoneWords, day_name
 from citybook.taxi.forecast import DemandForecast
 
 DAYS_IN_DETAIL, MOST_BARS = 14, 20
@@ -21,10 +21,10 @@ _DAYS_BEFORE, _MOST_LABELS = 21, 3
 _HALF_DAY = pd.Timedelta(hours=12)
 
 
-def outlook(forecast: DemandForecast, recorded: pd.Series, terms: Terms) -> Figure:
+def outlook(forecast: DemandForecast, recorded: pd.Series, words: ZoneWords) -> Figure:
     """Daily totals, recorded and then forecast, above the forecast for each hour."""
     figure, grid = new_figure(
-        1 + terms.hourly, 1, height=3.3 if terms.hourly else 2.4, squeeze=False
+        1 + words.hourly, 1, height=3.3 if words.hourly else 2.4, squeeze=False
     )
     axes, days, recorded = grid[0, 0], forecast.days.set_index("day"), recorded.tail(_DAYS_BEFORE)
     axes.bar(recorded.index, recorded, 0.8, color="0.78", label="Recorded")
@@ -35,15 +35,15 @@ def outlook(forecast: DemandForecast, recorded: pd.Series, terms: Terms) -> Figu
     )
     _date_ticks(axes, ticks[ticks >= recorded.index[0]], weekday=True)
     axes.margins(x=0.01)
-    _finish(axes, terms.per("day"), legend=True)
-    if terms.hourly:
+    _finish(axes, words.per("day"), legend=True)
+    if words.hourly:
         hourly = forecast.by_zone.sum(axis=1).head(24 * DAYS_IN_DETAIL)
         _through_days(grid[1, 0], hourly)
-        _finish(grid[1, 0], terms.per())
+        _finish(grid[1, 0], words.per())
     return figure
 
 
-def backtest(weeks: pd.DataFrame, missed: pd.DataFrame, terms: Terms) -> Figure:
+def backtest(weeks: pd.DataFrame, missed: pd.DataFrame, words: ZoneWords) -> Figure:
     """Each week's total beside its forecast, above each rule's error in that week."""
     figure, (top, bottom) = new_figure(2, 1, height=3.8, sharex=True)
     ends = (weeks["week"], weeks["lower"], weeks["upper"])
@@ -59,51 +59,55 @@ def backtest(weeks: pd.DataFrame, missed: pd.DataFrame, terms: Terms) -> Figure:
     ):
         error = weeks[f"{rule}_error"] / weeks["zone_hours"]
         bottom.plot(weeks["week"], error, style, marker=".", color=colour, label=name)
-    _finish(top, terms.per("week"), legend=True, zero=False)
-    _finish(bottom, f"Mean miss per {terms.zone.one}-{terms.period.one}", legend=True)
+    _finish(top, words.per("week"), legend=True, zero=False)
+    _finish(bottom, f"Mean miss per {words.zone.one}-{words.period.one}", legend=True)
     _date_ticks(bottom, pd.DatetimeIndex(weeks["week"]))
     bottom.set(xlabel="Week beginning")
     return figure
 
 
-def maps(totals: pd.Series, shapes: gpd.GeoSeries, terms: Terms, title: str) -> Figure:
+def maps(totals: pd.Series, shapes: gpd.GeoSeries, words: ZoneWords, title: str) -> Figure:
     """The zones' `totals`, on one scale, with a panel for each town and its busiest zones named."""
     groups = towns(shapes)
     if len(groups) == 1:
         figure, (bars, *panels) = new_figure(1, 2, height=3.7, width_ratios=[1, 1.7])
-        _bars(bars, totals.nlargest(MOST_BARS), terms, title)
+        _bars(bars, totals.nlargest(MOST_BARS), words, title)
     else:
-        rows = -(-len(groups) // 3)
-        figure, grid = new_figure(rows, min(len(groups), 3), height=2.3 * rows + 0.3)
-        panels = list(grid.flat)
-    for axes, group in zip(panels, groups, strict=False):
+        # The largest town takes the whole of the left side.
+        rows, columns = min(len(groups) - 1, 2), len(groups) // 2
+        figure, whole = new_figure(height=3.9)
+        whole.remove()
+        grid = figure.add_gridspec(
+            rows, 1 + columns, width_ratios=[1 + 0.6 * columns] + [1] * columns
+        )
+        cells = [grid[:, 0], *(grid[n % rows, 1 + n // rows] for n in range(len(groups) - 1))]
+        panels = [figure.add_subplot(cell) for cell in cells]
+    for axes, group in zip(panels, groups, strict=True):
         city = Map(axes, shapes[group], margin=0.12)
         colours = _shade(city, shapes[group], totals[group], totals.max())
         named = totals[group].nlargest(_MOST_LABELS).index
         named = named[:1].union(named.intersection(totals.nlargest(_MOST_LABELS).index), sort=False)
-        city.labels(shapes[named], terms.names[named])
-    for axes in panels[len(groups) :]:
-        axes.set_visible(False)
+        city.labels(shapes[named], words.names[named], size=7)
     colour_bar(colours, panels, title, location="right", ticks=MaxNLocator(5), format="{x:,.10g}")
     return figure
 
 
-def zone_views(forecast: DemandForecast, terms: Terms, zone: str, hour: pd.Timestamp) -> Figure:
+def zone_views(forecast: DemandForecast, words: ZoneWords, zone: str, hour: pd.Timestamp) -> Figure:
     """All zones at one hour, beside one zone through the coming days."""
     figure, (left, right) = new_figure(1, 2, height=3.2, width_ratios=[1, 1.8])
-    now, title = forecast.by_zone.loc[hour], terms.moment(hour).replace(" at ", ", ")
-    if terms.shapes is not None:
-        shapes = terms.shapes[
-            next((t for t in towns(terms.shapes) if zone in t), terms.shapes.index)
+    now, title = forecast.by_zone.loc[hour], words.moment(hour).replace(" at ", ", ")
+    if words.shapes is not None:
+        shapes = words.shapes[
+            next((t for t in towns(words.shapes) if zone in t), words.shapes.index)
         ]
         city = Map(left, shapes, title=label(title, 22))
         colours = _shade(city, shapes, now[shapes.index], now.max())
         city.points(shapes[[zone]], s=90, facecolor="none", edgecolor=RED, linewidth=1.5)
         colour_bar(
-            colours, left, label(terms.per(), 24), shrink=0.9, aspect=20, ticks=MaxNLocator(3)
+            colours, left, label(words.per(), 24), shrink=0.9, aspect=20, ticks=MaxNLocator(3)
         )
     else:
-        _bars(left, now[listed_zones(forecast, zone, MOST_BARS)], terms, terms.per(), zone)
+        _bars(left, now[listed_zones(forecast, zone, MOST_BARS)], words, words.per(), zone)
         left.set(title=label(title, 22))
     own = in_detail(forecast).loc[lambda rows: rows["zone"] == zone].set_index("hour")
     right.fill_between(
@@ -111,8 +115,8 @@ def zone_views(forecast: DemandForecast, terms: Terms, zone: str, hour: pd.Times
     )
     _through_days(right, own["forecast"])
     right.axvline(hour, color=RED, lw=0.8)
-    right.set(title=label(capital(terms.names[zone]), 42, lines=1))
-    _finish(right, terms.per())
+    right.set(title=label(capital(words.names[zone]), 42, lines=1))
+    _finish(right, words.per())
     return figure
 
 
@@ -128,9 +132,9 @@ def listed_zones(forecast: DemandForecast, focus: str, most: int) -> list[str]:
     return busiest if focus in busiest else [*busiest[:-1], focus]
 
 
-def _bars(axes: Axes, values: pd.Series, terms: Terms, title: str, marked: str = "") -> None:
+def _bars(axes: Axes, values: pd.Series, words: ZoneWords, title: str, marked: str = "") -> None:
     axes.barh(range(len(values)), values, color=np.where(values.index == marked, RED, BLUE))
-    axes.set_yticks(range(len(values)), [label(n, 24, lines=1) for n in terms.names[values.index]])
+    axes.set_yticks(range(len(values)), [label(n, 24, lines=1) for n in words.names[values.index]])
     axes.set(xlabel=label(title, 22), ylim=(max(len(values), 8), -1))
     axes.xaxis.set(major_formatter=short_number, major_locator=MaxNLocator(3))
 

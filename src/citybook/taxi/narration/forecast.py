@@ -22,7 +22,7 @@ from citybook.report import (
 from citybook.taxi import summaries
 from citybook.taxi.evaluation import BacktestVerdict
 from citybook.taxi.figures import forecast as figures
-from citybook.taxi.figures.terms import Terms, day_name, span_name
+from citybook.taxi.figures.words import ZoneWords, day_name, span_name
 from citybook.taxi.forecast import BUSY, DemandForecast
 from citybook.taxi.reading import Pickups
 
@@ -38,8 +38,12 @@ def coming_days(report: Report, pickups: Pickups, forecast: DemandForecast | Non
     """The findings, the main figure and the roster, and the forecast's tables."""
     if forecast is None:
         return
-    terms, days, total = Terms.of(report, pickups), forecast.days.set_index("day"), forecast.total
-    many, span = terms.counted.many, span_name(days.index[0], days.index[-1])
+    words, days, total = (
+        ZoneWords.of(report, pickups),
+        forecast.days.set_index("day"),
+        forecast.total,
+    )
+    many, span = words.counted.many, span_name(days.index[0], days.index[-1])
     recorded, roster = summaries.daily_totals(pickups.weeks), summaries.roster(forecast)
     before, expected = recorded.tail(len(days)), f"{_rounded(total['forecast'])} {many}"
     report.title(f"How many {many} to expect, {span}")
@@ -51,7 +55,7 @@ def coming_days(report: Report, pickups: Pickups, forecast: DemandForecast | Non
         else "",
     )
     _day_finding(report, forecast)
-    _zone_findings(report, terms, forecast, roster)
+    _zone_findings(report, words, forecast, roster)
     report.headline(
         "forecast_total",
         total["forecast"],
@@ -60,13 +64,13 @@ def coming_days(report: Report, pickups: Pickups, forecast: DemandForecast | Non
     report.record(forecast_lower=total["lower"], forecast_upper=total["upper"])
     report.figure(
         "forecast",
-        figures.outlook(forecast, recorded, terms),
-        f"{capital(many)} over all {terms.zone.many}: each day, recorded and then forecast"
-        + (", and below it the forecast for each hour." if terms.hourly else "."),
+        figures.outlook(forecast, recorded, words),
+        f"{capital(many)} over all {words.zone.many}: each day, recorded and then forecast"
+        + (", and below it the forecast for each hour." if words.hourly else "."),
         alt=f"Bars of daily {many}, which end with the forecast for {span} and its ranges.",
         main=True,
     )
-    _roster_table(report, terms, forecast, roster)
+    _roster_table(report, words, forecast, roster)
     report.export("forecast", forecast.hours)
     columns: dict[str, Column | str] = {
         "day": Column("Day", format=day_name),
@@ -111,52 +115,54 @@ def _day_finding(report: Report, forecast: DemandForecast) -> None:
 
 
 def _zone_findings(
-    report: Report, terms: Terms, forecast: DemandForecast, roster: pd.DataFrame
+    report: Report, words: ZoneWords, forecast: DemandForecast, roster: pd.DataFrame
 ) -> None:
     totals, hourly = roster["total"], forecast.by_zone.sum(axis=1)
     leaders = totals[totals > 0].head(3)
     if len(totals) > 1 and len(leaders):
-        listed = join(f"{terms.names[zone]} ({_rounded(total)})" for zone, total in leaders.items())
-        report.finding(f"The most {terms.counted.many} should be at {listed}.")
-    if terms.hourly and len(leaders):
+        listed = join(
+            f"{words.names[zone]} with {_rounded(total)}" for zone, total in leaders.items()
+        )
+        report.finding(f"The most {words.counted.many} should be at {listed}.")
+    if words.hourly and len(leaders):
         top = forecast.hours.loc[forecast.hours["forecast"].idxmax()]
         report.finding(
-            f"The busiest hour should start on {strong(terms.moment(hourly.idxmax()))}, with about",
+            f"The busiest hour should start on {strong(words.moment(hourly.idxmax()))}, with about",
             f"{_rounded(hourly.max())}.",
-            f"For one {terms.zone.one} the peak is {terms.names[top['zone']]} on"
-            f" {terms.moment(top['hour'])},"
+            f"For one {words.zone.one} the peak is {words.names[top['zone']]} on"
+            f" {words.moment(top['hour'])},"
             f" with about {_rounded(top['forecast'])} ({_range(top)})."
             if len(totals) > 1
             else "",
         )
     if len(forecast.closed):
         report.assume(
-            f"Taken as closed and forecast at zero, for want of any recent {terms.counted.many}:",
-            f"{join(terms.names[forecast.closed], most=5)}.",
+            f"Taken as closed and forecast at zero, for want of any recent {words.counted.many}:",
+            f"{join(words.names[forecast.closed], most=5)}.",
         )
-        report.adjust({f"{terms.zone.many} taken as closed": len(forecast.closed)})
-    if terms.hourly and (hours := len(hourly) // len(forecast.days)) < 24:
+        report.adjust({f"{words.zone.many} taken as closed": len(forecast.closed)})
+    if words.hourly and (hours := len(hourly) // len(forecast.days)) < 24:
         report.assume(
             f"The forecast covers the {plural(hours, 'hour')} of the day that were observed."
         )
 
 
 def _roster_table(
-    report: Report, terms: Terms, forecast: DemandForecast, roster: pd.DataFrame
+    report: Report, words: ZoneWords, forecast: DemandForecast, roster: pd.DataFrame
 ) -> None:
     days, hourly = forecast.days["day"], forecast.by_zone.sum(axis=1)
     table = roster.reset_index().assign(zone=lambda t: t["zone"].astype(str))
-    table.insert(1, "name", terms.names[roster.index].to_numpy())
+    table.insert(1, "name", words.names[roster.index].to_numpy())
     if len(table) > 1:
-        whole = ["", f"All {terms.zone.many}", *roster.iloc[:, :-1].sum(), hourly.idxmax()]
+        whole = ["", f"All {words.zone.many}", *roster.iloc[:, :-1].sum(), hourly.idxmax()]
         table = pd.concat([pd.DataFrame([whole], columns=table.columns), table], ignore_index=True)
     busiest = roster["total"].max() / len(days)
     style = _rounded if busiest >= 100 else partial(number, decimals=int(busiest < 10))
-    columns: dict[str, Column | str] = {"name": capital(terms.zone.one)}
+    columns: dict[str, Column | str] = {"name": capital(words.zone.one)}
     columns |= {f"{day:%Y-%m-%d}": Column(f"{day:%a} {day.day}", format=style) for day in days[:7]}
-    if terms.hourly and hourly.sum() < 1e6 * len(days):  # larger numbers leave no room for it
+    if words.hourly and hourly.sum() < 1e6 * len(days):  # larger numbers leave no room for it
         columns["busiest_hour"] = Column("Peak", format=lambda hour: f"{hour:%a %H}:00")
-    caption = f"{capital(terms.counted.many)} expected each day, busiest {terms.zone.many} first."
+    caption = f"{capital(words.counted.many)} expected each day, busiest {words.zone.many} first."
     report.table("roster", table, caption, columns, rows=9, main=True)
 
 
@@ -164,18 +170,18 @@ def zones_and_hours(report: Report, pickups: Pickups, forecast: DemandForecast |
     """The map of the forecast, and the explorer."""
     from citybook.taxi.figures.explorer import explorer
 
-    terms, focus = Terms.of(report, pickups), report.parameters.focus
-    chosen = focus and terms.find(focus)
+    words, focus = ZoneWords.of(report, pickups), report.parameters.focus
+    chosen = focus and words.find(focus)
     if forecast is None:
         return
-    totals, zones = forecast.by_zone.sum(), terms.zone.many
-    if terms.shapes is not None:
-        title = f"{capital(terms.counted.many)} in {plural(len(forecast.days), 'day')}"
+    totals, zones = forecast.by_zone.sum(), words.zone.many
+    if words.shapes is not None:
+        title = f"{capital(words.counted.many)} in {plural(len(forecast.days), 'day')}"
         report.figure(
             "maps",
-            figures.maps(totals, terms.shapes, terms, title),
-            f"Where the {terms.counted.many} are expected, with the busiest {zones} named.",
-            alt=f"A map of the {zones}, shaded by their forecast. {terms.names[totals.idxmax()]}"
+            figures.maps(totals, words.shapes, words, title),
+            f"Where the {words.counted.many} are expected, with the busiest {zones} named.",
+            alt=f"A map of the {zones}, shaded by their forecast. {words.names[totals.idxmax()]}"
             f" leads.",
         )
     zone, detail = chosen or totals.idxmax(), figures.in_detail(forecast)
@@ -183,13 +189,13 @@ def zones_and_hours(report: Report, pickups: Pickups, forecast: DemandForecast |
     most = _MOST_EXPLORED_ROWS * len(totals) // len(detail)
     report.figure(
         "explorer",
-        figures.zone_views(forecast, terms, zone, hour),
-        f"All {zones} in one {terms.period.one}, and one {terms.zone.one} through the coming"
+        figures.zone_views(forecast, words, zone, hour),
+        f"All {zones} in one {words.period.one}, and one {words.zone.one} through the coming"
         f" days. Its"
         " count should lie in the band nine times in ten."
         + (f" On the web, the {most} busiest can be chosen." if len(totals) > most else ""),
-        alt=f"All {zones} on {terms.moment(hour)}, beside the forecast for {terms.names[zone]}.",
-        interactive=explorer(forecast, terms, zone, hour, most),
+        alt=f"All {zones} on {words.moment(hour)}, beside the forecast for {words.names[zone]}.",
+        interactive=explorer(forecast, words, zone, hour, most),
     )
 
 
@@ -207,15 +213,15 @@ def backtest(
             "The record is under three weeks long, so the forecast and its ranges are untested."
         )
         return
-    terms, weeks, errors = Terms.of(report, pickups), forecast.past_weeks, verdict.errors
-    cell, shares = f"{terms.zone.one}-{terms.period.one}", verdict.coverage
+    words, weeks, errors = ZoneWords.of(report, pickups), forecast.past_weeks, verdict.errors
+    cell, shares = f"{words.zone.one}-{words.period.one}", verdict.coverage
     rival = errors["zone_hour"].drop("model").idxmin()
     miss, gain = errors["zone_hour"], verdict.gains[rival]
     report.trust(
         f"We forecast each of the last {plural(len(weeks), 'week')} from the data before it. For"
         f" one",
-        f"{terms.zone.one} in one {terms.period.one}, the average miss was {number(miss['model'])}",
-        f"{terms.counted.many}. Taking {_RULES['four_week']} missed by"
+        f"{words.zone.one} in one {words.period.one}, the average miss was {number(miss['model'])}",
+        f"{words.counted.many}. Taking {_RULES['four_week']} missed by"
         f" {number(miss['four_week'])},",
         f"and repeating last week by {number(miss['last_week'])}.",
         {
@@ -227,8 +233,9 @@ def backtest(
             " rules.",
         }[gain.outcome],
     )
+    report.trust(*(_total_missed(errors[total], total) for total in ("day", "week")))
     report.trust(
-        f"A day’s total was missed by {about(errors['day']['model'])} on average.",
+        "The ranges should hold nine times in ten.",
         _held(shares["days"], "days"),
         _held(shares["busy_hours"], f"busy {cell}s (those forecast at {BUSY} or more)"),
     )
@@ -238,9 +245,9 @@ def backtest(
     )
     report.figure(
         "backtest",
-        figures.backtest(weeks, verdict.missed, terms),
+        figures.backtest(weeks, verdict.missed, words),
         "Each week as it was forecast the evening before it began. Above: its total. Below: the"
-        f" average miss for one {terms.zone.one} in one {terms.period.one}.",
+        f" average miss for one {words.zone.one} in one {words.period.one}.",
         alt="Weekly totals beside their forecast ranges, and the weekly errors of three rules.",
     )
     report.table(
@@ -248,12 +255,12 @@ def backtest(
         errors.assign(name=[capital(_RULES[rule]) for rule in errors.index]).sort_values(
             "zone_hour"
         ),
-        f"The average miss in those {plural(len(weeks), 'week')}, in {terms.counted.many}.",
+        f"The average miss in those {plural(len(weeks), 'week')}, in {words.counted.many}.",
         {
             "name": "Rule",
             "zone_hour": f"One {cell}",
-            "day": "A day’s total",
-            "week": "A week’s total",
+            "day": Column("A day’s total", format=_rounded),
+            "week": Column("A week’s total", format=_rounded),
         },
     )
     report.export("backtest-weeks", weeks)
@@ -297,6 +304,17 @@ def _range(row: pd.Series) -> str:
     return f"{_rounded(row['lower'])} to {_rounded(row['upper'])}"
 
 
+def _total_missed(errors: pd.Series, period: str) -> str:
+    rival = errors.drop("model").idxmin()
+    ours, theirs = _rounded(errors["model"]), _rounded(errors[rival])
+    beaten = errors[rival] < errors["model"] and ours != theirs
+    return f"A {period}’s total was missed by {ours} on average" + (
+        f", and here {_RULES[rival]} did better, with {theirs}."
+        if beaten
+        else f", against {theirs} for the better rule."
+    )
+
+
 def _held(verdict: CoverageVerdict, cases: str) -> str:
     if pd.isna(verdict.share):
         return ""
@@ -306,7 +324,7 @@ def _held(verdict: CoverageVerdict, cases: str) -> str:
         "too wide": "so they are wider than they need be",
         "about right": "which is about right",
     }
-    return f"The ranges held for {percent(verdict.share)} of {cases}, {judgement[verdict.outcome]}."
+    return f"They held for {percent(verdict.share)} of {cases}, {judgement[verdict.outcome]}."
 
 
 def _missed_weeks(verdict: BacktestVerdict, forecast: DemandForecast) -> str:
@@ -318,7 +336,7 @@ def _missed_weeks(verdict: BacktestVerdict, forecast: DemandForecast) -> str:
         f" {'below' if change < 0 else 'above'} the forecast)"
         for week, change in zip(missed["week"], missed["change"], strict=True)
     )
-    text = f"It {strong('missed')} {join(named, most=2)}."
+    text = f"It {strong('missed')} {join(named, most=4)}."
     if missed["week"].max() == forecast.past_weeks["week"].max():
         text += " The record ends in a missed week, and cannot show whether that change will last."
     return text

@@ -16,7 +16,7 @@ from citybook.report import (
 from citybook.taxi import summaries
 from citybook.taxi.evaluation import Comparison
 from citybook.taxi.figures import rates as figures
-from citybook.taxi.figures.terms import Terms
+from citybook.taxi.figures.words import ZoneWords
 from citybook.taxi.fits import Fit
 from citybook.taxi.forecast import can_forecast
 from citybook.taxi.reading import Pickups
@@ -28,8 +28,8 @@ _VISIBLE_EXCESS = 0.1  # weekly variation must add this share to a busy hour's v
 
 def record(report: Report, pickups: Pickups) -> None:
     """What was read, from which columns, and what was left out or assumed."""
-    terms, weeks, hours = Terms.of(report, pickups), pickups.weeks, pickups.exposure
-    total, cell = weeks.total_counts.sum(), f"{terms.zone.one}-{terms.period.one}"
+    words, weeks, hours = ZoneWords.of(report, pickups), pickups.weeks, pickups.exposure
+    total, cell = weeks.total_counts.sum(), f"{words.zone.one}-{words.period.one}"
     report.exclude(pickups.excluded)
     report.adjust(pickups.adjusted)
     report.describe_data()
@@ -40,17 +40,17 @@ def record(report: Report, pickups: Pickups) -> None:
             each = (
                 f"Each row has a count, in {code(used.count)}."
                 if used.count
-                else f"Each row is one {terms.counted.one}."
+                else f"Each row is one {words.counted.one}."
             )
             report.say(
                 f"We take the time from {code(used.time)}.",
-                f"Each {terms.zone.one} has a column of counts."
+                f"Each {words.zone.one} has a column of counts."
                 if used.wide
                 else f"The place is in {where}. {each}",
             )
     report.say(
-        f"We count {terms.counted.count(total)} in {terms.zone.count(len(weeks.zones))} and",
-        f"{terms.period.count(len(hours))},"
+        f"We count {words.counted.count(total)} in {words.zone.count(len(weeks.zones))} and",
+        f"{words.period.count(len(hours))},"
         f" {date(hours.index[0].date(), hours.index[-1].date())}. The mean is",
         f"{number(total / weeks.total_exposure.sum())} per {cell}, and",
         f"{percent(1 - np.count_nonzero(weeks.counts) / np.count_nonzero(weeks.exposure))} of"
@@ -63,23 +63,23 @@ def record(report: Report, pickups: Pickups) -> None:
         )
     if pickups.unknown_ids and not report.dataset:
         report.say(
-            f"The ids that match no {terms.zone.one} are {join(pickups.unknown_ids, most=4)}."
+            f"The ids that match no {words.zone.one} are {join(pickups.unknown_ids, most=4)}."
         )
-    report.headline("pickups", int(total), f"{capital(terms.counted.many)} recorded")
+    report.headline("pickups", int(total), f"{capital(words.counted.many)} recorded")
     report.record(zones=len(weeks.zones), weeks=len(weeks), hours_observed=hours.sum())
 
 
 def shape_of_week(report: Report, pickups: Pickups) -> None:
     """The mean of each hour of the week, and whether weekdays are alike."""
-    terms, weeks = Terms.of(report, pickups), pickups.weeks
-    if not terms.hourly:
+    words, weeks = ZoneWords.of(report, pickups), pickups.weeks
+    if not words.hourly:
         return
     totals, (alike, unlike) = summaries.hourly_totals(weeks), summaries.day_correlations(weeks)
     peak = hour_name(int(np.nanargmax(totals)))
     report.figure(
         "days",
-        figures.daily_patterns(weeks, terms.per()),
-        f"Mean {terms.counted.many} in each hour of the record, over all {terms.zone.many}.",
+        figures.daily_patterns(weeks, words.per()),
+        f"Mean {words.counted.many} in each hour of the record, over all {words.zone.many}.",
         alt=f"A line for each day of the week through its 24 hours. The peak is {peak}.",
         main=not can_forecast(weeks),
     )
@@ -96,7 +96,7 @@ def shape_of_week(report: Report, pickups: Pickups) -> None:
 
 def variation(report: Report, pickups: Pickups, found: Variation) -> None:
     """Whether counts vary between weeks by more than chance, drawn where that can be seen."""
-    terms, spread = Terms.of(report, pickups), summaries.weekly_spread(pickups.weeks)
+    words, spread = ZoneWords.of(report, pickups), summaries.weekly_spread(pickups.weeks)
     ratio = (spread["variance"] / spread["mean"]).median()
     report.record(dispersion=found.common, median_variance_ratio=ratio)
     detail = (
@@ -110,9 +110,9 @@ def variation(report: Report, pickups: Pickups, found: Variation) -> None:
     if visible:
         report.figure(
             "variation",
-            figures.variance_against_mean(spread, found.common, terms.per()),
-            f"How much the count varies between weeks. Each dot is one {terms.zone.one} in one"
-            f" {terms.period.one} of the week.",
+            figures.variance_against_mean(spread, found.common, words.per()),
+            f"How much the count varies between weeks. Each dot is one {words.zone.one} in one"
+            f" {words.period.one} of the week.",
             alt="Variance over mean against the mean, with a level line and a rising dashed curve.",
         )
     report.say(
@@ -145,28 +145,28 @@ def record_comparison(report: Report, comparison: Comparison | None) -> None:
 
 def typical_week(report: Report, pickups: Pickups, fit: Fit) -> None:
     """Each zone's highest rate. With no forecast, this is the answer."""
-    terms, rates, alone = Terms.of(report, pickups), fit.rates(), not can_forecast(fit.weeks)
+    words, rates, alone = ZoneWords.of(report, pickups), fit.rates(), not can_forecast(fit.weeks)
     rates.insert(1, "name", pickups.zones["name"].reindex(rates["zone"]).to_numpy())
     report.export("rates", rates)
     report.export("hyperparameters", fit.hyperparameters.rename_axis("unknown").to_frame("mean"))
-    if terms.shapes is not None:
+    if words.shapes is not None:
         report.layer("rates", summaries.rates_layer(rates, pickups.zones))
     peaks = summaries.zone_peaks(rates)
     peaks = peaks.assign(
-        when=peaks["hour_of_week"].map(hour_name) if terms.hourly else peaks["day"],
+        when=peaks["hour_of_week"].map(hour_name) if words.hourly else peaks["day"],
         credible=peaks["rate_low"].map(number) + " to " + peaks["rate_high"].map(number),
         predictive=peaks["count_low"].map(number) + " to " + peaks["count_high"].map(number),
     )
     columns: dict[str, Column | str] = {
-        "name": capital(terms.zone.one),
-        "when": capital(terms.period.one),
+        "name": capital(words.zone.one),
+        "when": capital(words.period.one),
         "rate": "Average",
         "credible": Column("Range for the average", right=True),
-        "predictive": Column(f"Range for one {terms.period.one}", right=True),
+        "predictive": Column(f"Range for one {words.period.one}", right=True),
     }
     caption = (
-        f"Each {terms.zone.one}’s busiest {terms.period.one} over the whole record, in"
-        f" {terms.counted.many}, with 90% ranges."
+        f"Each {words.zone.one}’s busiest {words.period.one} over the whole record, in"
+        f" {words.counted.many}, with 90% ranges."
     )
     report.table("peaks", peaks, caption, columns, rows=6, main=alone)
     top, effects = (
@@ -180,21 +180,21 @@ def typical_week(report: Report, pickups: Pickups, fit: Fit) -> None:
     )
     if alone:
         by_zone = rates.groupby("zone", sort=False)["pickups"].sum().nlargest(3)
-        report.title(f"When and where were the {terms.counted.many}?")
+        report.title(f"When and where were the {words.counted.many}?")
         report.finding(
             f"There is {strong('no forecast')}, because the record does not cover each day of"
             f" the week."
         )
         report.finding(
-            f"Of {terms.counted.count(rates['pickups'].sum())}, the most were at",
-            f"{join(f'{terms.names[zone]} ({number(count)})' for zone, count in by_zone.items())}.",
+            f"Of {words.counted.count(rates['pickups'].sum())}, the most were at",
+            f"{join(f'{words.names[zone]} ({number(count)})' for zone, count in by_zone.items())}.",
         )
         report.finding(
-            f"The highest estimated rate is at {strong(terms.names[top['zone']])} on"
+            f"The highest estimated rate is at {strong(words.names[top['zone']])} on"
             f" {top['when']}:",
-            f"{number(top['rate'])} per {terms.period.one}.",
+            f"{number(top['rate'])} per {words.period.one}.",
         )
         report.trust(
             "So short a record cannot test these estimates, and they rest largely on what similar",
-            f"{terms.zone.many} and {terms.period.many} suggest.",
+            f"{words.zone.many} and {words.period.many} suggest.",
         )

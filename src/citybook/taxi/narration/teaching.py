@@ -10,7 +10,7 @@ from citybook.taxi import summaries
 from citybook.taxi.evaluation import Comparison, gain_by_weeks
 from citybook.taxi.figures import rates as rate_figures
 from citybook.taxi.figures import teaching as figures
-from citybook.taxi.figures.terms import Terms
+from citybook.taxi.figures.words import ZoneWords
 from citybook.taxi.fits import Fit
 from citybook.taxi.reading import Pickups
 from citybook.taxi.simulation import Calibration, Recovery
@@ -32,13 +32,13 @@ _RIVALS = {
 
 def extremes(report: Report, pickups: Pickups, fits: Mapping[str, Fit]) -> None:
     """One zone under each kind of pooling, against the weeks that followed."""
-    terms, weeks = Terms.of(report, pickups), pickups.weeks
+    words, weeks = ZoneWords.of(report, pickups), pickups.weeks
     later = weeks[4 : 2 * len(weeks) // 3] if len(weeks) >= 12 else None
     zone = summaries.busiest_first(weeks)[np.count_nonzero(weeks.total_counts.sum(axis=0)) // 5]
     report.figure(
         "extremes",
-        rate_figures.extremes(fits, later, zone, terms.per()),
-        f"Three estimates of the rate in {terms.names.iloc[zone]}, from the first"
+        rate_figures.extremes(fits, later, zone, words.per()),
+        f"Three estimates of the rate in {words.names.iloc[zone]}, from the first"
         f" {plural(len(weeks[:4]), 'week')}."
         + (f" The grey shape is the mean of the next {len(later)}." if later else ""),
         alt="One zone’s rate through the week: a flat pooled line, an unpooled one and a partly"
@@ -154,7 +154,7 @@ def scores(report: Report, comparison: Comparison | None) -> None:
         return
     chosen, table = comparison.grouping, comparison.scores
     labels = {name: title for name, (title, _) in rate_figures.MODELS.items()}
-    labels |= {name: f"Learned, {words}" for name, words in _GROUPED.items()}
+    labels |= {name: f"Learned, {how}" for name, how in _GROUPED.items()}
     labels |= {
         "steady": "Chosen, less weekly variation",
         "varying": "Chosen, plus weekly variation",
@@ -176,7 +176,7 @@ def scores(report: Report, comparison: Comparison | None) -> None:
             "std_error": Column("Standard error", 4),
         },
     )
-    outcomes = {words: comparison.against(name).outcome for name, words in _RIVALS.items()}
+    outcomes = {title: comparison.against(name).outcome for name, title in _RIVALS.items()}
     sentences = {
         "better": "The chosen model beats {}.",
         "worse": "The chosen model loses to {}.",
@@ -186,7 +186,7 @@ def scores(report: Report, comparison: Comparison | None) -> None:
     held_out = table["log_score"]
     report.say(
         *(
-            sentence.format(join(words for words in outcomes if outcomes[words] == outcome))
+            sentence.format(join(title for title in outcomes if outcomes[title] == outcome))
             for outcome, sentence in sentences.items()
             if outcome in outcomes.values()
         ),
@@ -233,17 +233,17 @@ def gain(report: Report, comparison: Comparison | None) -> None:
 
 def day_parts(report: Report, pickups: Pickups, fit: Fit) -> None:
     """The spread of one zone's counts, as predicted and as observed."""
-    terms, focus = Terms.of(report, pickups), report.parameters.focus
+    words, focus = ZoneWords.of(report, pickups), report.parameters.focus
     zone = (
-        terms.names.index.get_loc(terms.find(focus))
+        words.names.index.get_loc(words.find(focus))
         if focus
         else summaries.busiest_first(fit.weeks)[0]
     )
-    if terms.hourly:
+    if words.hourly:
         report.figure(
             "day-parts",
-            rate_figures.day_parts(summaries.day_part_distribution(fit, zone), terms.per()),
-            f"How often {terms.names.iloc[zone]} has each count, in five parts of the day, as"
+            rate_figures.day_parts(summaries.day_part_distribution(fit, zone), words.per()),
+            f"How often {words.names.iloc[zone]} has each count, in five parts of the day, as"
             f" predicted (bars)"
             " and as observed (dots). Where they agree, the model has the spread right as well"
             " as the mean.",

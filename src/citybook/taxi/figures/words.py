@@ -11,7 +11,7 @@ from citybook.taxi.reading import Pickups
 
 
 @dataclass(frozen=True)
-class Terms:
+class ZoneWords:
     """What to call one thing `counted`, a `zone` and a `period`, and each zone's name and shape."""
 
     counted: Noun
@@ -21,7 +21,7 @@ class Terms:
     shapes: gpd.GeoSeries | None
 
     @classmethod
-    def of(cls, report: Report, pickups: Pickups) -> "Terms":
+    def of(cls, report: Report, pickups: Pickups) -> "ZoneWords":
         """From a chapter's parameters and its counts."""
         given, zones = report.parameters, pickups.zones
         zone, names = Noun.of(given.zone_word, "zone"), zones["name"].astype(str)
