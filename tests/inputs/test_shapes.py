@@ -8,7 +8,7 @@ import shapely
 
 from citybook import InputError
 from citybook.common.geography import ELLIPSOID
-from citybook.inputs.fields import Id, Number
+from citybook.inputs.fields import Id, Number, Time
 from citybook.inputs.geometry import require_overlap
 from citybook.inputs.shapes import read_layer, read_places
 from citybook.inputs.sources import Dialect
@@ -149,6 +149,13 @@ def test_a_geopackage_s_row_number_is_readable_but_is_no_variable(tmp_path):
 def test_a_shape_with_a_coordinate_that_is_no_number_is_counted(tmp_path):
     (tmp_path / "a.geojson").write_text(BLOCKS.to_json().replace("-74.0", "NaN", 1))
     assert read_layer(tmp_path / "a.geojson").excluded == {"rows with no shape or position": 1}
+
+
+def test_a_geopackage_s_local_times_stay_local(tmp_path):
+    times = np.array(["2020-01-02T08:15", "2020-07-02T09:00"], "datetime64[us]")
+    BLOCKS.assign(t=times).to_file(tmp_path / "a.gpkg")
+    found = read_layer(tmp_path / "a.gpkg").select(t=Time("t", timezone="Asia/Tokyo"))
+    np.testing.assert_array_equal(found["t"], times)
 
 
 def test_the_id_column_is_the_one_that_holds_the_ids():

@@ -221,7 +221,9 @@ def test_a_time_is_read_whole_in_its_column_s_format_or_refused(write, odd):
 
 
 @pytest.mark.parametrize("hour", ["17", "17.0", "17:00", "17:00:00", "5 PM", "17:00-17:59"])
-@pytest.mark.parametrize("date", ["2020-04-13", "13/04/2020", "2020-04-13 00:00:00", "20200413"])
+@pytest.mark.parametrize(
+    "date", ["2020-04-13", "04/13/2020 12:00:00 AM", "2020-04-13 00:00:00", "20200413"]
+)
 def test_a_date_and_an_hour_are_joined(date, hour):
     table = Table(pd.DataFrame({"d": [date, date], "h": [hour, None]}))
     found = table.select(t=Time("d", clock="h"))["t"]
@@ -246,6 +248,22 @@ def test_a_month_is_known_for_a_whole_one(month):
 def test_a_type_that_is_not_a_time_is_refused(values):
     with pytest.raises(InputError, match="unreadable date"):
         Table(pd.DataFrame({"t": values})).select(t=Time("t"))
+
+
+@pytest.mark.parametrize("month", [4, 4.0, "04", "Apr", "April"])
+def test_a_year_and_a_month_are_joined(month):
+    example = Table(pd.DataFrame({"y": [2020], "m": month})).time_example(Time("y", clock="m"))
+    assert (example.read, example.unit) == (pd.Timestamp("2020-04-01"), "month")
+
+
+def test_a_wrong_order_is_refused_and_never_bends_a_date(write):
+    with pytest.raises(InputError, match="unreadable date"):
+        column(write, Time("x"), "22/09/2020", date_order="ymd")
+
+
+def test_a_plain_date_is_the_same_day_in_any_zone(write):
+    found = column(write, Time("x", timezone="America/Lima"), "2020-04-13", utc=True)
+    assert found == [pd.Timestamp("2020-04-13")]
 
 
 def test_a_file_has_one_decimal_mark(write):

@@ -10,6 +10,7 @@ from citybook.common.errors import InputError, listing
 from citybook.common.validation import check_timezone
 from citybook.inputs.fields import Field, Id, Number, Text, Time
 from citybook.inputs.tables import Table
+from citybook.inputs.times import has_clock
 
 SIDES = ("origin", "destination")
 PLACE_IDS = ("zone id", "station id", "place id", "location id", "GEOID", "id", "code")
@@ -86,16 +87,15 @@ def find_name(table: Table, side: str, ids: str | None, *, alone: bool = False) 
 def find_time(
     table: Table, time: str | Sequence[str] | None, timezone: str | None, *, hourly: bool = False
 ) -> Time | None:
-    """The field for `time`, which is a column, or a date and an hour. Unset, a conventional one.
+    """The field for `time`, which is a column, a date and an hour, or a year and a month.
 
-    If the times must be `hourly`, a column of plain dates is joined to a conventional clock.
+    Unset, it is a conventional one. If times must be `hourly`, plain dates are joined to a clock.
     """
     timezone = check_timezone("timezone", timezone) if timezone else None
-    if time is None:
-        years = () if table.guess(*CALENDAR[:5]) else ("year",)
-        dated = filter(table.is_dated, filter(None, map(table.guess, (*_TIMES, *years))))
-        if (time := next(dated, None)) is None:
-            return None
+    # Where times are needed, one that cannot be read is better refused than overlooked.
+    time = time or _dated_columns(table) or (table.guess(*_TIMES[:-6]) if hourly else None)
+    if not time:
+        return None
     columns = split_columns(table, time)
     if len(columns) > 2:
         raise InputError('Parameter "time" should name one column, or two: the date and the hour.')
@@ -105,9 +105,21 @@ def find_time(
     clocks = [
         name for name in map(table.guess, _CLOCKS) if hourly and name and not table.is_dated(name)
     ]
-    if clocks and not any(re.search(r"[1-9]\d?:|:\d?[1-9]", t) for t in table.examples(columns[0])):
+    if clocks and not has_clock(table.examples(columns[0]), midnight=False):
         return Time(columns[0], clock=clocks[0], timezone=timezone)
     return Time(columns[0], timezone=timezone)
+
+
+def _dated_columns(table: Table) -> list[str]:
+    for name in filter(None, map(table.guess, _TIMES)):
+        # A short whole number under "time" is a duration, whatever date it could stand for.
+        is_short = all(re.fullmatch(r"\d{1,5}", text) for text in table.examples(name)[:25])
+        if table.is_dated(name) and not (is_short and name.lower() == "time"):
+            return [name]
+    year, month = table.guess("year"), table.guess("month")
+    if year and table.is_dated(year) and not table.guess("date", "day", "week", "quarter", "hour"):
+        return [year, month] if month else [year]
+    return []
 
 
 def split_columns(table: Table, names: str | Sequence[str]) -> list[str]:

@@ -39,6 +39,16 @@ class RawColumn:
         """Whether it is stored as dates or times."""
         return self.kind.startswith(("TIMESTAMP", "DATE")) and "[" not in self.kind
 
+    def joined(self, other: "RawColumn") -> "RawColumn":
+        """These dates with their times of day, or these years with their months, as one text."""
+        name, form = f"{self.name},{other.name}", date_format(self)
+        if form and form.unit == "year":
+            sql = f"replace(trim({other.text}) || '-' || trim({self.text}), '.0', '')"
+            months = [f"{month.removesuffix('.0')}-2000" for month in other.values]
+            return RawColumn(name, sql, "VARCHAR", months)
+        texts = [f"{text.removesuffix('.0')} 1:00" for text in self.values]
+        return RawColumn(name, times.with_clock_sql(self.text, other.text), "VARCHAR", texts)
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -169,7 +179,8 @@ class Number:
 class Time:
     """A local clock time. Times in UTC or with an offset are moved to `timezone`.
 
-    `clock` names a second column with the hour or time of day, where `column` has only dates.
+    `clock` names a second column with the hour or time of day, where `column` has only dates,
+    or with the month, where it has years.
     """
 
     column: str
@@ -188,7 +199,7 @@ class Time:
             parsed = times.clock_sql(raw.text, form, order)
             # A year of two digits would pass for one of the first century. Year 1 is a placeholder.
             failed = f"{alias} IS NULL OR year({alias}) BETWEEN 2 AND 999 OR isinf({alias})"
-            remedy = "Write every date in the same way, such as 2019-01-31 17:45."
+            remedy = "Write all dates in one way, such as 2019-01-31 17:45, and a zone as -05:00."
             if self.clock:
                 remedy = "Give dates such as 2019-01-31, and hours from 0 to 23 or times of day."
             faults.append(Fault(_unreadable(raw, failed), "unreadable date", remedy))
@@ -214,10 +225,9 @@ def date_format(raw: RawColumn) -> times.DateFormat | None:
 def time_basis(raw: RawColumn, utc: bool) -> str:
     """Whether a column's times are "local", in "UTC", or each state an "offset"."""
     form = date_format(raw)
-    if raw.kind == "DATE" or (form and form.unit):
-        return "local"
     if "ZONE" in raw.kind or "TZ" in raw.kind or (form and form.has_zone):
         return "offset"
+    utc = utc and times.has_clock(raw.values, midnight=True)  # a plain date has no zone
     return "UTC" if utc or (form and form.is_epoch) else "local"
 
 

@@ -99,6 +99,7 @@ def _read_with_gdal(file: str, layer: str, encoding: str | None) -> gpd.GeoDataF
         file,
         layer=layer,
         return_fids=True,
+        datetime_as_string=True,  # or a GeoPackage's local times would be taken for UTC
         encoding=encoding if suffix == ".shp" else None,
         **({"DATE_AS_STRING": "YES"} if suffix in _GEOJSON else {}),
     )

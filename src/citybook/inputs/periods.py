@@ -47,7 +47,7 @@ class Period:
 def span(start: object, end: object) -> tuple[pd.Timestamp, pd.Timestamp]:
     """The first day wanted and the first not wanted, from dates that are both included."""
     first = pd.Timestamp(check_date("start", start or "0001-01-01")).normalize()
-    last = pd.Timestamp(check_date("end", end or "9999-12-30")).normalize()
+    last = pd.Timestamp(check_date("end", end or "9999-12-31")).normalize()
     if first > last:
         raise InputError(f'"start" ({start}) is after "end" ({end}).')
     return first.as_unit("us"), last.as_unit("us") + pd.Timedelta(days=1).as_unit("us")

@@ -233,8 +233,7 @@ class Table:
         if not field.clock:
             return raw
         clock = self._raw(part, Number(field.clock))
-        joined = times.with_clock_sql(raw.text, clock.text)
-        return RawColumn(f"{raw.name},{clock.name}", joined, "VARCHAR", raw.texts)
+        return raw.joined(clock)
 
     def _first(self, column: str) -> RawColumn:
         return self._raw(next(filter(self._sample, self._parts)), Number(column))

@@ -18,9 +18,10 @@ _SERIAL, _SECONDS, _MILLISECONDS = "serial", "seconds", "milliseconds"
 _ISO = "%Y-%m-%d"
 # How a value starts, its formats, and the spell that it names. In a format, "_" is the value's own
 # separator, and each "?" is the day, month or year, in an order that the whole column must show.
+# So is each "!", where the year has four digits.
 _DATES = (
     (r"\d{4}([-/.])\d\d?[-/.]\d\d?( |$)", ("%Y_%m_%d",), None),
-    (r"\d\d?([-/.])\d\d?[-/.]\d{4}( |$)", ("?_?_%Y",), None),
+    (r"\d\d?([-/.])\d\d?[-/.]\d{4}( |$)", ("!_!_!",), None),
     (r"\d\d?([-/.])\d\d?[-/.]\d\d( |$)", ("?_?_?",), None),
     (r"\d\d?([- ])[A-Z]{3,9}[- ]\d{4}( |$)", ("%d_%b_%Y", "%d_%B_%Y"), None),
     (r"\d\d?([- ])[A-Z]{3}[- ]\d\d( |$)", ("%d_%b_%y",), None),
@@ -49,6 +50,7 @@ _SPELLINGS = (
 )
 _OFFSET = r"[-+]\d\d(?::?\d\d)?"
 _ZONE = rf"(:\d\d(?:\.\d+)?(?: ?[AP]M)?|T\d{{4,6}}) ?(?:Z|UTC|GMT|(?:UTC|GMT)?{_OFFSET}) *$"
+_MIDNIGHT = r"[ T](0?0:00(:00(\.0+)?)?|12:00(:00)? ?AM)$"
 _HOUR_SPANS = "|".join(f"0?{h}:00 ?[-–] ?(?:0?{h}:59|0?{h + 1}:00)" for h in range(24))
 
 
@@ -67,7 +69,7 @@ class DateFormat:
     @property
     def needs_order(self) -> bool:
         """Whether it leaves open which number is the day."""
-        return "?" in self.dates[0]
+        return self.dates[0][0] in "?!"
 
     @property
     def is_epoch(self) -> bool:
@@ -144,7 +146,7 @@ def with_clock_sql(date: str, clock: str) -> str:
     """One text from a date and an hour: 8, 08:15, 8 AM or 8:00-8:59."""
     hour = f"regexp_replace(trim({clock}), '^(\\d\\d?)(?:[.,]0)?$', '\\1:00')"
     start = f"CASE WHEN regexp_full_match({hour}, '{_HOUR_SPANS}') THEN split_part({hour}, ':', 1)"
-    day = f"regexp_replace(trim({date}), '[ T]0?0:00(:00(\\.0+)?)?$', '')"
+    day = f"regexp_replace(trim({date}), '{_MIDNIGHT}', '')"
     return f"nullif({day}, '') || ' ' || nullif({start} || ':00' ELSE {hour} END, '')"
 
 
@@ -160,7 +162,8 @@ def clock_sql(text: str, form: DateFormat, order: str) -> str:
         seconds, limits = counts[form.dates[0]]
         moment = f"make_timestamp(CAST({seconds} * 1e6 AS BIGINT))"
         return f"CASE WHEN {number} BETWEEN {limits} THEN {moment} END"
-    dates = [date.replace("?", "%{}").format(*order) for date in form.dates]
+    letters = order.replace("y", "Y") if "!" in form.dates[0] else order
+    dates = [re.sub("[?!]", "%{}", date).format(*letters) for date in form.dates]
     clocks = ("",) if form.unit else _CLOCKS + _COMPACT_CLOCKS * (form.dates == ("%Y%m%d",))
     pairs = sorted(product(dates, clocks), key=lambda pair: pair[1] != form.likely)
     formats = ", ".join(quote(date + clock) for date, clock in pairs)
@@ -178,6 +181,14 @@ def clock_sql(text: str, form: DateFormat, order: str) -> str:
     if form.has_zone:
         return f"CASE WHEN regexp_matches(upper({text}), {quote(_ZONE)}) THEN {read} END"
     return read
+
+
+def has_clock(texts: Sequence[str], *, midnight: bool) -> bool:
+    """Whether any of these dates has a time of day, which may or may not be `midnight`."""
+    clock = r":|\dT\d+$|^\d{9}|^\d{5}[.,]0*[1-9]"
+    return any(
+        re.search(clock, text if midnight else re.sub(_MIDNIGHT, "", text)) for text in texts
+    )
 
 
 def offset_sql(text: str) -> str:

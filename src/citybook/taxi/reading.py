@@ -300,7 +300,7 @@ def _dates(tally: HourTally) -> pd.DatetimeIndex:
 
 def _is_daily(tally: HourTally) -> bool:
     """Whether the rows are counts of whole days. Trips with no time of day are refused."""
-    if len(tally.days) <= 2 or tally.totals[0, :, 1:].any():
+    if len(tally.days) < 2 or tally.totals[0, :, 1:].any():
         return False
     if len(tally.totals) == 1:
         raise InputError(
