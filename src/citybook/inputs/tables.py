@@ -210,6 +210,9 @@ class Table:
                 if isinstance(field, Number):
                     parser = field.parser(raw, alias, mark)
                 elif isinstance(field, Time):
+                    if field.clock:  # joined once, and not each time that the parser looks at it
+                        joined = f"(SELECT *, {raw.sql} AS j{number} FROM {part.relation})"
+                        part, raw = replace(part, relation=joined), replace(raw, sql=f"j{number}")
                     parser = field.parser(raw, alias, orders[name], bool(self._dialect.utc))
                 else:
                     parser = field.parser(raw, alias)
