@@ -10,10 +10,15 @@ from shapely import affinity
 
 from citybook.common.geography import ELLIPSOID, distance_km
 from citybook.compactness import measure, simplify_and_measure
-from citybook.compactness.curvature import geodesic_mean_distance, projection_errors
 from citybook.compactness.indices import INDICES, measure_flat
 from citybook.compactness.projection import Planes, local_shapes, on_sphere
-from citybook.compactness.simulation import allowance, compare_with_sampling, simulate_circle
+from citybook.compactness.simulation import (
+    allowance,
+    compare_with_sampling,
+    geodesic_mean_distance,
+    projection_errors,
+    simulate_circle,
+)
 
 BOTH = ["proximity", "cohesion"]
 
@@ -171,10 +176,11 @@ def test_simulation_tells_the_two_constants_apart():
         assert abs(sample.mean() - swapped.constant) > 0.2
 
 
-def test_sampling_check_holds_on_a_thin_shape_and_a_distant_speck():
+def test_sampling_check_holds_on_a_thin_shape_and_a_distant_speck(on_earth):
     sliver = affinity.rotate(shapely.box(0, 0, 3000, 1), 40)
     speck = shapely.box(0, 0, 1, 1) | shapely.box(900, 0, 900.003, 0.003)
-    table = compare_with_sampling([sliver, speck], pairs=10_000)
+    shapes = on_earth(sliver, speck)
+    table = compare_with_sampling(shapes, measure(shapes), pairs=10_000)
     assert len(table) == 4
     assert ((table["sampled"] - table["exact"]).abs() < table["allowance"]).all()
 

@@ -33,7 +33,7 @@ def split_distance(places: pd.DataFrame, baseline: Hashable, other: Hashable) ->
     pair = places.loc[[baseline, other]]
     if len(pair) > 2:
         raise InputError(f'Several places are labelled "{baseline}" or "{other}". Rename them.')
-    terms = _log_terms(pair)
+    terms = log_terms(pair)
     return np.exp(terms.iloc[1] - terms.iloc[0]).rename("factor")
 
 
@@ -48,14 +48,15 @@ def variance_shares(places: pd.DataFrame) -> pd.Series:
     >>> variance_shares(towns).round(2).to_dict()
     {'area': 0.5, 'shape': 0.5}
     """
-    terms = _log_terms(places)
+    terms = log_terms(places)
     centred = (terms - terms.mean()).to_numpy()
     total = centred.sum(axis=1)
     shares = total @ centred / (total @ total) if total.std() > 1e-6 else np.nan
     return pd.Series(shares, terms.columns, name="share")
 
 
-def _log_terms(places: pd.DataFrame) -> pd.DataFrame:
+def log_terms(places: pd.DataFrame) -> pd.DataFrame:
+    """The terms whose sum is log mean distance, less a constant."""
     index = leading_index(places).name
     peopled = "population" in places and (places["population"].fillna(0) != 0).all()
     logs = np.log(positive_columns(places, ["area_km2", index, *["population"] * int(peopled)]))

@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from citybook.common.errors import InputError, nearest
+from citybook.common.geography import distance_km
 from citybook.compactness.indices import leading_index
 
 
@@ -16,7 +17,11 @@ def by_prominence(places: pd.DataFrame) -> pd.DataFrame:
 
 
 def across_the_range(places: pd.DataFrame, count: int = 12) -> pd.Index:
-    """The most and the least compact, and the most prominent in each band between them."""
+    """The most and the least compact, and the most prominent in each band between them.
+
+    >>> across_the_range(pd.DataFrame({"cohesion": [0.6, 0.9, 0.7]}, list("ABC")), 2).tolist()
+    ['B', 'A']
+    """
     values = by_prominence(places)[leading_index(places).name]
     bands = np.digitize(values, np.linspace(values.min(), values.max(), count + 1)[1:-1])
     between = values.index[~pd.Index(bands).duplicated() & (bands > 0) & (bands < count - 1)]
@@ -28,9 +33,6 @@ def contrasting_pair(
     places: pd.DataFrame, baseline: Hashable = None, other: Hashable = None, *, among: int = 10
 ) -> tuple[Hashable, Hashable]:
     """Fill in either of two places: of the most prominent, those with least and most distance."""
-    for label in (baseline, other):
-        if label is not None and label not in places.index:
-            raise InputError(f'There is no place "{label}". {nearest(str(label), places.index)}')
     distances = by_prominence(places).head(among)[leading_index(places).distance]
     ordered = list(distances.sort_values(kind="stable").index)
     if baseline is None:
@@ -38,3 +40,11 @@ def contrasting_pair(
     if other is None:
         other = next(label for label in reversed(ordered) if label != baseline)
     return baseline, other
+
+
+def neighbourhoods(shapes: gpd.GeoSeries, places: pd.DataFrame) -> list[pd.Index]:
+    """The places as one map, or none if they lie too far apart to be seen on it, or overlap."""
+    lon, lat = places["centroid_lon"], places["centroid_lat"]
+    spread = distance_km(lon.iloc[0], lat.iloc[0], lon, lat).max()
+    visible = len(places) > 12 and spread < 3000 and places["area_km2"].sum() > 0.02 * spread**2
+    return [places.index] if visible else []

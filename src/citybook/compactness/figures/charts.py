@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 from numpy.typing import ArrayLike
 
-from citybook.compactness.figures.labels import COLOURS, LABELS
+from citybook.compactness.figures.shapes import COLOURS, LABELS
 from citybook.compactness.indices import COHESION, PROXIMITY, leading_index
 from citybook.compactness.regression import Regression
 from citybook.report import number

@@ -11,16 +11,22 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from shapely.plotting import patch_from_polygon
 
-from citybook.compactness.figures.labels import COLOURS, LABELS, length
 from citybook.compactness.outlines import Outlines
 from citybook.compactness.shadows import mean_gaps
 from citybook.report import number
 from citybook.report.maps import Map, colour_bar
-from citybook.report.style import BLUE, GREY, INK, RED, SKY, WIDTH, label, new_figure
+from citybook.report.style import BLUE, GREEN, GREY, INK, ORANGE, RED, SKY, WIDTH, label, new_figure
 
+LABELS = {"cohesion": "Cohesion", "proximity": "Proximity", "polsby_popper": "Polsby–Popper"}
+COLOURS = {"cohesion": BLUE, "proximity": GREEN, "polsby_popper": ORANGE}
 _DETAIL = 400
 _TALLEST = 5.7
 _MOST_VECTOR_POINTS = 4_000
+
+
+def length(km: float) -> str:
+    """A length in kilometres, or in metres if it is short."""
+    return f"{number(km)} km" if km >= 1 else f"{number(km * 1000)} m"
 
 
 def gallery_figure(flats: Sequence[shapely.Geometry], places: pd.DataFrame) -> Figure:

@@ -1,0 +1,100 @@
+"""The figures and tables that only explain the method."""
+
+import pandas as pd
+
+from citybook.compactness.examples import across_the_range
+from citybook.compactness.figures import charts, shapes
+from citybook.compactness.figures.shapes import length
+from citybook.compactness.indices import INDICES
+from citybook.compactness.narration.identities import Fits
+from citybook.compactness.narration.rankings import called
+from citybook.compactness.projection import local_shapes
+from citybook.compactness.reading import Places
+from citybook.compactness.simulation import allowance, projection_errors
+from citybook.report import Column, Report, number
+
+
+def circle(report: Report, simulated: pd.DataFrame) -> None:
+    """Random distances in a circle, beside the constants that we derived."""
+    misses = {each.name: abs(simulated[each.name].mean() - each.constant) for each in INDICES}
+    report.check(
+        "The circle’s constants",
+        all(miss < allowance(simulated[name], 2) for name, miss in misses.items()),
+        f"Simulated means are within {number(max(misses.values()), 4)} radii of the formulas.",
+    )
+    report.figure(
+        "circle",
+        charts.circle_figure(simulated),
+        f"Distances in a circle, from {number(len(simulated))} random pairs of points (shaded) and "
+        "from geometry (curves). The dashed means are the numerators of proximity and cohesion.",
+        alt="Two histograms under matching curves. Distance to the centre rises in a straight line "
+        "to one radius. Distance between two points is a hump that ends at two radii.",
+    )
+
+
+def shadows(report: Report, given: Places, places: pd.DataFrame) -> None:
+    """The shadow integral, followed through for one of the places."""
+    if given.shapes is None:
+        return
+    one = places.loc[places.loc[across_the_range(places), "vertices"].idxmax()]
+    report.figure(
+        "shadows",
+        shapes.shadow_figure(*local_shapes(given.shapes.loc[[one.name]])),
+        f"Finding the mean distance in {called(one.name)}. Left: the outline, north up, over its "
+        "width from west to east, which gives the mean gap in that direction. Right: the mean gap "
+        "in every direction. Their average, times π/2, is the mean distance. In a circle of the "
+        f"same area it would be {length(one['mean_distance_km'] * one['cohesion'])}, so cohesion is "
+        f"{number(one['cohesion'], 2)}.",
+        alt="An outline above a profile of its width, and a smooth curve of gap against direction.",
+    )
+
+
+def curvature(report: Report) -> None:
+    """What the flat map costs."""
+    headings = {
+        "square": "Error, square",
+        "strip": "Error, strip",
+        "bound": "Bound on any distance",
+    }
+    report.table(
+        "curvature",
+        projection_errors(),
+        "The error that the flat map puts into the mean distance between two points, for test "
+        "boxes of longitude and latitude at 45° north. The strip is ten times as long as it is wide.",
+        {"length_km": "Length (km)"} | {n: Column(h, 5, percent=True) for n, h in headings.items()},
+    )
+
+
+def simplification(report: Report, simpler: pd.DataFrame | None) -> None:
+    """Each index as the outlines lose their detail."""
+    if simpler is not None:
+        featured = simpler.loc[simpler["vertices"].idxmax(), "shape"]
+        report.figure(
+            "simplification",
+            shapes.simplification_figure(simpler, featured),
+            f"What simplifying an outline does to each index. Top: {called(featured)} at four "
+            "levels of detail. Bottom: each outline of the gallery (thin) and their median (thick).",
+            alt="Four ever simpler outlines, above each index as a multiple of its first value.",
+        )
+
+
+def fits(report: Report, sample: pd.DataFrame | None, regressions: Fits) -> None:
+    """The picture of `regress_density` or of `regress_distance`."""
+    if sample is None or not regressions or not all(f.identified for f in regressions.values()):
+        return
+    if "levels" in regressions:
+        report.figure(
+            "density",
+            charts.density_figure(sample, regressions),
+            "Population, area and density in pairs, on logarithmic axes, with the fitted lines. On "
+            "the axes, k stands for thousand and m for million.",
+            alt="Three scatters with fitted lines, one for each pair of the variables.",
+        )
+    else:
+        report.figure(
+            "identity",
+            charts.identity_figure(sample, regressions),
+            "Each place’s mean distance against its fitted value. Only the last of the three "
+            "models could have fitted badly.",
+            alt="Three scatters. In the first two, every dot lies on the diagonal.",
+        )
