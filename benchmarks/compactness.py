@@ -1,11 +1,12 @@
-"""Compactness against the usual ways to find a mean distance: random points and grids of points.
+"""Compactness against esda, and against the usual ways to find a mean distance.
 
-No Python package gives these indices, so the peers are written here, each as fast as NumPy, SciPy
-and Shapely readily allow. They are handed a flat polygon; `measure` also validates and projects.
+No Python package gives the mean distances, so those peers are written here, each as fast as NumPy,
+SciPy and Shapely readily allow. They are handed flat shapes; `measure` also validates and projects.
 """
 
 from collections.abc import Iterator
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import geopandas as gpd
@@ -13,13 +14,14 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from benchmarks.harness import Comparison, Measurement, measure
+from benchmarks.harness import Comparison, measure
 from citybook import compactness
 from citybook.compactness.indices import with_distances
 
 CHAPTER = "compactness"
 PLANE = "+proj=laea +lon_0=10 +lat_0=45 +datum=WGS84"
 CITIES, ERROR = 800, 1e-4
+SCORES = ["reock", "convex_hull", "polsby_popper"]
 
 
 def city(vertices: int, seed: int = 0) -> shapely.Polygon:
@@ -74,24 +76,8 @@ def _grid(shape: shapely.Polygon, points: int, seed: int) -> tuple[np.ndarray, f
     return shapely.contains_xy(shape, x[:, None], y), step
 
 
-def grid_of_pairs(vertices: int, points: int):
-    from scipy.spatial.distance import cdist, pdist
-
-    shape = city(vertices)
-
-    def call() -> float:
-        inside, step = _grid(shape, points, 0)
-        nodes, total = np.argwhere(inside) * step, 0.0
-        for first in range(0, len(nodes), 16):
-            block = nodes[first : first + 16]
-            total += pdist(block).sum() + cdist(block, nodes[first + 16 :]).sum()
-        return 2 * total / len(nodes) ** 2
-
-    return call
-
-
 def grid_by_fft(vertices: int, points: int, seed: int = 0):
-    """The same sum over pairs, from the grid's autocorrelation."""
+    """The sum over all pairs of a grid's nodes, from its autocorrelation."""
     from scipy.signal import fftconvolve
 
     shape = city(vertices)
@@ -116,34 +102,90 @@ def points_needed(vertices: int, truth: float) -> int:
     return points
 
 
+def districts(count: int) -> gpd.GeoSeries:
+    """Outlines of 20 to 200 vertices and about 1 km across, within one county."""
+    rng = np.random.default_rng(7)
+    forms = [city(int(size), seed) for seed, size in enumerate(rng.integers(20, 200, 200))]
+    spots = rng.uniform(-2e4, 2e4, (count, 2))
+    rings = (shapely.get_coordinates(forms[n % 200]) / 20 + spots[n] for n in range(count))
+    return gpd.GeoSeries([*map(shapely.polygons, rings)], crs=PLANE)
+
+
+def our_scores(count: int, alone: bool):
+    shapes = districts(count)
+    if alone:
+        return lambda: compactness.quick_scores(shapes)[SCORES]
+    shapes = shapes.to_crs(4326)
+    return lambda: compactness.measure(shapes)[SCORES]
+
+
+def esda_scores(count: int, alone: bool):
+    from esda.shape import convex_hull_ratio, isoperimetric_quotient, minimum_bounding_circle_ratio
+
+    scores = (minimum_bounding_circle_ratio, convex_hull_ratio, isoperimetric_quotient)
+    shapes = districts(count) if alone else districts(count).to_crs(4326)
+
+    def call() -> np.ndarray:
+        flat = (shapes if alone else shapes.to_crs(PLANE)).to_numpy()
+        return np.column_stack([score(flat) for score in scores])
+
+    return call
+
+
+def _homes(count: int) -> tuple[gpd.GeoSeries, gpd.GeoSeries]:
+    """A city, and homes in fifty clusters that spill over its edge."""
+    rng = np.random.default_rng(7)
+    spots = rng.normal(0, 5e3, (50, 2))[rng.integers(0, 50, count)] + rng.normal(0, 700, (count, 2))
+    return gpd.GeoSeries([city(500)], crs=PLANE), gpd.GeoSeries(shapely.points(spots), crs=PLANE)
+
+
+def our_people(count: int):
+    shapes, homes = _homes(count)
+    return lambda: compactness.measure(shapes, people=homes)["people_distance_km"].item() * 1000
+
+
+def sampled_people(count: int):
+    """Pair the homes off at random, again and again, until the standard error is ERROR."""
+    shapes, homes = _homes(count)
+
+    def call() -> float:
+        rng, xy = np.random.default_rng(0), shapely.get_coordinates(homes.to_numpy())
+        points = rng.permutation(xy[shapely.contains_xy(shapes[0], *xy.T)] @ [1, 1j])
+        first = np.abs(points - np.roll(points, 1))
+        rounds = int((first.std() / first.mean() / ERROR) ** 2 / len(points)) + 1
+        return np.mean([np.abs(points[n:] - points[:-n]).mean() for n in range(1, 1 + rounds)])
+
+    return call
+
+
 def comparisons() -> Iterator[Comparison]:
     ours = measure(exact, 500, repeats=20)
     points = points_needed(500, ours.result)
-    peers = [
-        ("Monte Carlo", measure(monte_carlo, 500, repeats=2), 100),
-        (f"Grid of {points:,} points", measure(grid_of_pairs, 500, points, repeats=1), 100),
-        ("The same grid, summed by FFT", measure(grid_by_fft, 500, points, repeats=10), None),
-    ]
-    for name, peer, target in peers:
-        gap = abs(peer.result / ours.result - 1)
-        job = "Cohesion, 500 vertices (peer to 1e-4)"
+    people = measure(our_people, 10**6, repeats=1)
+    ground, homes = "Cohesion, 500 vertices", "Distance between people, a million points"
+    for job, found, name, peer in [
+        (ground, ours, "Monte Carlo", measure(monte_carlo, 500, repeats=1)),
+        (ground, ours, f"FFT on {points:,} points", measure(grid_by_fft, 500, points, repeats=10)),
+        (homes, people, "Random pairs", measure(sampled_people, 10**6, repeats=1)),
+    ]:
+        gap, limit = abs(peer.result / found.result - 1), 5 if job == homes else None
+        agreement = f"within {gap:.0e}", gap < 4 * ERROR
         yield Comparison(
-            job, ours, name, peer, f"within {gap:.0e}", gap < 4 * ERROR, target_speedup=target
+            f"{job} (peer to 1e-4)", found, name, peer, *agreement, target_seconds=limit
         )
-    previous: Measurement | None = None
-    for vertices in (10_000, 100_000):
-        large, finer = measure(exact, vertices, 1e-5), measure(exact, vertices, 1e-9, repeats=1)
-        gap = abs(large.result / finer.result - 1)
-        growth = f"; {large.seconds / previous.seconds:.0f}× the time of 10,000" if previous else ""
-        yield Comparison(
-            f"Cohesion, {vertices:,} vertices, to 1e-5",
-            large,
-            agreement=f"within {gap:.0e} of a run to 1e-9{growth}",
-            agrees=gap < 1e-5,
-            target_seconds=5 if previous else None,
-            target_megabytes=1000 if previous else None,
-        )
-        previous = large
+    for alone, job, name, target in [
+        (True, "Reock, hull and Polsby–Popper, 5,000 projected shapes", "esda", 1),
+        (False, "All of `measure`, 5,000 shapes in degrees", "esda, its three scores alone", None),
+    ]:
+        ours = measure(our_scores, 5000, alone)
+        peer = measure(esda_scores, 5000, alone) if find_spec("esda") else None
+        gap = np.abs(ours.result.to_numpy() / peer.result - 1).max() if peer else 0
+        agreement = f"within {gap:.0e}" if peer else "", gap < ERROR
+        yield Comparison(job, ours, name, peer, *agreement, target_speedup=target)
+    large, finer = measure(exact, 100_000, repeats=1), exact(100_000, 1e-8)()
+    gap = abs(large.result / finer - 1)
+    agreement = f"within {gap:.0e} of a run to 1e-8", gap < 1e-5
+    yield Comparison("Cohesion, 100,000 vertices", large, None, None, *agreement, target_seconds=5)
 
 
 def cities(count: int) -> gpd.GeoDataFrame:

@@ -10,7 +10,7 @@ from shapely import affinity
 
 from citybook import InputError
 from citybook.common.geography import ELLIPSOID
-from citybook.compactness import equal_area_circles, measure
+from citybook.compactness import equal_area_circles, measure, quick_scores
 
 MAIN = ["area_km2", "proximity", "cohesion", "mean_distance_km"]
 
@@ -134,3 +134,11 @@ def test_refusals(shapes, options, message):
 def test_the_library_imports_no_plotting():
     script = "import sys, citybook.compactness; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_quick_scores_are_those_of_measure(on_earth, awkward):
+    shapes = on_earth(None, awkward, shapely.box(0, 0, 900, 90)).set_axis(list("aab"))
+    found = quick_scores(shapes)
+    assert found.to_numpy() == pytest.approx(measure(shapes)[found.columns].to_numpy(), nan_ok=True)
+    with pytest.raises(InputError, match="in degrees"):
+        quick_scores(shapes.to_crs(4326))

@@ -69,3 +69,28 @@ def leading_cause(sample: pd.DataFrame) -> str | None:
     lead = least_squares(terms[first] - terms[second], total.to_frame("total")).coefficients.iloc[1]
     # Robust errors run small on few rows, so Student's margin is widened.
     return first if lead["estimate"] > (2 + 16 / len(sample)) * lead["std_error"] else None
+
+
+def direction(change: pd.Series) -> pd.Series:
+    """1 or -1 for each relative change, or 0 if it is under 1%, which redrawing alone can cause."""
+    return np.sign(change).where(change.abs() >= 0.01, 0).where(change.notna())
+
+
+def disagreements(places: pd.DataFrame) -> pd.DataFrame:
+    """For each other score, its `agreement` with cohesion's order, and its largest departure.
+
+    That is a `place`, with its `rank` and `cohesion_rank`. It is `marked` if the two differ by a
+    fifth of the list. Scores that hardly vary have no order, and no row.
+    """
+    others = [name for name in ("reock", "convex_hull", "polsby_popper") if name in places]
+    rows = {}
+    if others and not alike(places["cohesion"]):
+        ranks = places[["cohesion", *others]].round(3).rank(ascending=False, method="min")
+        for name in (name for name in others if not alike(places[name])):
+            gaps = (ranks[name] - ranks["cohesion"]).abs()
+            place, agreement = gaps.idxmax(), ranks[name].corr(ranks["cohesion"])
+            marked = gaps[place] >= len(places) / 5
+            departure = (place, *ranks.loc[place, [name, "cohesion"]]) if gaps.any() else [None] * 3
+            rows[name] = (agreement, *departure, marked)
+    columns = ["agreement", "place", "rank", "cohesion_rank", "marked"]
+    return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("score")

@@ -2,11 +2,9 @@
 
 from collections.abc import Hashable
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from citybook.common.geography import distance_km
 from citybook.compactness.indices import leading_index
 
 
@@ -40,11 +38,3 @@ def contrasting_pair(
     if other is None:
         other = next(label for label in reversed(ordered) if label != baseline)
     return baseline, other
-
-
-def neighbourhoods(shapes: gpd.GeoSeries, places: pd.DataFrame) -> list[pd.Index]:
-    """The places as one map, or none if they lie too far apart to be seen on it, or overlap."""
-    lon, lat = places["centroid_lon"], places["centroid_lat"]
-    spread = distance_km(lon.iloc[0], lat.iloc[0], lon, lat).max()
-    visible = len(places) > 12 and spread < 3000 and places["area_km2"].sum() > 0.02 * spread**2
-    return [places.index] if visible else []

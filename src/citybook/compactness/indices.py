@@ -46,6 +46,11 @@ COHESION = Index(
     "cohesion", 128 / (45 * np.pi), "mean_distance_km", "mean distance between two points"
 )
 INDICES = (COHESION, PROXIMITY)
+SCORES = ("cohesion", "proximity", "reock", "convex_hull", "polsby_popper")
+DISTANCES = (
+    *("mean_distance_km", "centroid_distance_km"),
+    *("people_distance_km", "people_centroid_distance_km"),
+)
 
 _COLUMNS = [
     "area_km2",
@@ -149,9 +154,32 @@ def measure(
 
 
 def measure_flat(shape: shapely.Geometry, tolerance: float | None = None) -> dict[str, float]:
-    """The measures of one polygon that already lies on a plane, in kilometres."""
+    """The measures of one polygon that already lies on a plane, in kilometres.
+
+    >>> round(measure_flat(shapely.box(0, 0, 1, 1))["mean_distance_km"], 6)
+    0.521405
+    """
     measures = _measure_outlines([shape], Outlines.of([shape]), tolerance)
     return {name: values.item() for name, values in measures.items()}
+
+
+def quick_scores(shapes: gpd.GeoDataFrame | gpd.GeoSeries) -> pd.DataFrame:
+    """`polsby_popper`, `reock` and `convex_hull` alone, on the plane of the shapes' own projection.
+
+    This is several times as quick as `measure`, which also finds distances and needs no projection.
+
+    >>> quick_scores(gpd.GeoSeries([shapely.box(0, 0, 1, 1)], crs="EPSG:3035")).round(2)
+       polsby_popper  reock  convex_hull
+    0           0.79   0.64          1.0
+    """
+    polygons, repairs = valid_polygons(shapes)
+    if not shapes.crs.is_projected:
+        raise InputError("The shapes are in degrees. Project them with to_crs, or use measure.")
+    scores = pd.DataFrame(np.nan, shapes.index, ["polsby_popper", "reock", "convex_hull"])
+    if (real := ~shapely.is_missing(polygons)).any():
+        scores[real] = pd.DataFrame(outline_scores(Outlines.of(polygons[real]))).to_numpy()
+    scores.attrs = {"adjusted": repairs}
+    return scores
 
 
 def equal_area_circles(measures: pd.DataFrame) -> gpd.GeoSeries:

@@ -22,7 +22,7 @@ from citybook.compactness.shadows import mean_distance_between
 from citybook.inputs.columns import require_columns
 from citybook.inputs.geometry import _full_turn, require_crs
 
-OUTSIDE = "people outside every shape"
+OUTSIDE, NOWHERE = "people outside every shape", "people with no position"
 _NUDGES = (1 + 0.618j, -1 - 0.618j, 0.618 - 1j, -0.618 + 1j, 0)
 _SLIVER = 1e-9  # of a polygon's area: what rounding leaves along a shared boundary
 
@@ -82,7 +82,7 @@ def _homes(
         raise InputError('Set "weight" to the column that counts the people of each polygon.')
     excluded = {
         "rows of people with no count": int(np.isnan(counts).sum()),
-        "people with no position": round(np.nansum(counts[~placed])),
+        NOWHERE: round(np.nansum(counts[~placed])),
     }
     if not (kept := placed & (counts > 0)).any():
         raise InputError(f'Column "{weight}" counts nobody.')

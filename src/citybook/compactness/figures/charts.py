@@ -43,37 +43,36 @@ def size_figure(places: pd.DataFrame) -> Figure:
     """The leading index against area, with the extremes named."""
     name = leading_index(places).name
     area, values = places["area_km2"], places[name]
-    figure, axes = new_figure(height=3.2)
+    figure, axes = new_figure(height=2.7)
     _dots(axes, area, values)
     axes.set(xscale="log", xlabel=_AREA, ylabel=LABELS[name])
     axes.margins(x=0.06, y=0.12)
     named = {area.idxmax(): -9, values.idxmax(): 9, values.idxmin(): -9}
     for place, rise in named.items():
-        axes.scatter(area[place], values[place], s=18, color=RED, linewidth=0)
         on_right = area[place] ** 2 > area.min() * area.max()
-        axes.annotate(
-            label(place, 36, lines=1),
-            (area[place], values[place]),
-            xytext=(4 if on_right else -4, rise),
-            textcoords="offset points",
-            ha="right" if on_right else "left",
-            va="center",
-            fontsize=8,
-            bbox={"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.8},
-        )
+        _name(axes, place, area[place], values[place], on_right=on_right, rise=rise)
     return figure
 
 
 def indices_figure(places: pd.DataFrame) -> Figure:
-    """Proximity and, if it was measured, Polsby-Popper against cohesion."""
-    others = [name for name in ("proximity", "polsby_popper") if name in places]
-    figure, panels = new_figure(1, len(others), height=3.1, squeeze=False)
+    """Each other score that was measured, against cohesion."""
+    others = [name for name in LABELS if name in places and name != "cohesion"]
+    figure, panels = new_figure(1, len(others), height=2, sharey=True, squeeze=False)
     for axes, name in zip(panels[0], others, strict=True):
-        lowest = max(0, places[["cohesion", name]].min(axis=None) - 0.05)
-        axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, zorder=0)
-        _dots(axes, places["cohesion"], places[name], COLOURS[name])
-        limits = (lowest, 1.01)
-        axes.set(xlim=limits, ylim=limits, aspect="equal", xlabel="Cohesion", ylabel=LABELS[name])
+        _dots(axes, places["cohesion"], places[name], small=True)
+        axes.set(xlim=(0, 1.02), ylim=(0, 1.02), xlabel="Cohesion", title=LABELS[name])
+    panels[0, 0].set_ylabel("Score")
+    return figure
+
+
+def people_figure(places: pd.DataFrame, named: str) -> Figure:
+    """The mean distance between people against that between points, with one place named."""
+    ground, people = places["mean_distance_km"], places["people_distance_km"]
+    figure, axes = new_figure(height=2.7)
+    axes.axline((0, 0), slope=1, color=GREY, linewidth=0.8, zorder=0)
+    _dots(axes, ground, people)
+    _name(axes, named, ground[named], people[named], on_right=ground[named] > ground.max() / 2)
+    axes.set(xlabel="By ground (km)", ylabel="By people (km)", xlim=(0, None), ylim=(0, None))
     return figure
 
 
@@ -122,6 +121,20 @@ def _fitted_panel(axes: Axes, x: pd.Series, y: pd.Series, fit: Regression, title
         axis.set_major_locator(LogLocator(subs=steps, numticks=5))
         axis.set_major_formatter(short_number)
         axis.set_minor_formatter("")
+
+
+def _name(axes: Axes, place: str, x: float, y: float, *, on_right: bool, rise: int = -9) -> None:
+    axes.scatter(x, y, s=18, color=RED, linewidth=0)
+    axes.annotate(
+        label(place, 36, lines=1),
+        (x, y),
+        xytext=(4 if on_right else -4, rise),
+        textcoords="offset points",
+        ha="right" if on_right else "left",
+        va="center",
+        fontsize=8,
+        bbox={"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.8},
+    )
 
 
 def _dots(

@@ -1,5 +1,7 @@
 """The interactive figure, in which any place can be chosen to see its outline and its numbers."""
 
+from collections.abc import Mapping, Sequence
+
 import altair as alt
 import geopandas as gpd
 import numpy as np
@@ -11,8 +13,8 @@ from citybook.compactness.figures.shapes import LABELS, extent_with_circle
 from citybook.compactness.indices import leading_index
 from citybook.compactness.projection import local_shapes
 from citybook.compactness.simplification import simplified
-from citybook.report import Column
-from citybook.report.explorer import Explorer, Menu, chosen, live_title, rows
+from citybook.report import Column, capital, number
+from citybook.report.explorer import Explorer, Menu, Plan, chosen, live_title, rows
 from citybook.report.style import BLUE, RED, SKY
 
 MOST_PLACES = 800
@@ -20,9 +22,11 @@ _PANEL, _MOST_POINTS = 220, 250
 _SIDES = {"x": "width", "y": "height"}
 _READOUT: dict[str, Column | str] = {
     "population": Column("Population", 0),
-    "area_km2": "Area (km²)",
-    "mean_distance_km": "Mean distance (km)",
-} | {name: Column(words, 2) for name, words in LABELS.items()}
+    "area_km2": Column("Area (km²)", format=number),
+    "mean_distance_km": Column("Mean distance (km)", format=number),
+    "people_distance_km": Column("Between people (km)", format=number),
+    **{name: Column(words, 2) for name, words in LABELS.items()},
+}
 
 
 def explorer(places: pd.DataFrame, shapes: gpd.GeoSeries | None, word: str) -> Explorer:
@@ -30,10 +34,11 @@ def explorer(places: pd.DataFrame, shapes: gpd.GeoSeries | None, word: str) -> E
     index = leading_index(places).name
     ranked = places.sort_values(index, ascending=False, kind="stable")
     kept = ranked.iloc[np.unique(np.linspace(0, len(ranked) - 1, MOST_PLACES).round().astype(int))]
-    readout = {name: column for name, column in _READOUT.items() if name in kept}
-    frame = kept[list(readout)]
+    frame = kept[[name for name in _READOUT if name in kept]]
     dots = rows().encode(
-        alt.X("area_km2:Q", title="Area (km²)").scale(type="log", nice=False, padding=12),
+        alt.X("area_km2:Q")
+        .scale(type="log", nice=False, padding=12)
+        .axis(title="Area (km²)", tickCount=3),
         alt.Y(f"{index}:Q", title=LABELS[index]).scale(zero=False, nice=False, padding=12),
     )
     ring = dots.transform_filter(chosen("name")).mark_point(color=RED, size=130, opacity=1)
@@ -42,7 +47,30 @@ def explorer(places: pd.DataFrame, shapes: gpd.GeoSeries | None, word: str) -> E
         drawings = map(_drawing, local_shapes(shapes.loc[kept.index]))
         frame = frame.join(pd.DataFrame(drawings, kept.index, ["path", "size", "x", "y"]))
         panels.append(_outline_panel())
-    menu = Menu("name", word, kept.index.to_series().sort_index(), by_prominence(kept).index[0])
+    return _explorer(frame, panels, word)
+
+
+def map_explorer(
+    places: pd.DataFrame, shapes: gpd.GeoSeries, groups: Mapping[str, pd.Index], word: str
+) -> Explorer:
+    """A map of cohesion for each group, on one scale."""
+    scale = alt.Scale(scheme="viridis", domain=places["cohesion"].agg(["min", "max"]).tolist())
+    colour = alt.Color("cohesion:Q", title="Cohesion", scale=scale)
+    panels = []
+    for title, members in groups.items():
+        plan = Plan(shapes.loc[members])
+        drawn = plan.draw(rows(), "name").encode(colour)
+        panels.append(plan.panel(drawn, plan.outline("name"), title=title))
+    return _explorer(places[[name for name in _READOUT if name in places]], panels, word)
+
+
+def _explorer(frame: pd.DataFrame, panels: Sequence[object], word: str) -> Explorer:
+    readout = {name: column for name, column in _READOUT.items() if name in frame}
+    # Padding the digits puts district 2 before district 10.
+    names = frame.index.to_series().sort_values(
+        key=lambda names: names.str.replace(r"\d+", lambda digits: digits[0].zfill(20), regex=True)
+    )
+    menu = Menu("name", capital(word), names, by_prominence(frame).index[0])
     return Explorer(frame, readout, table="indices", menus=[menu], panels=panels)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
@@ -14,13 +13,18 @@ from shapely.plotting import patch_from_polygon
 from citybook.compactness.outlines import Outlines
 from citybook.compactness.shadows import mean_gaps
 from citybook.report import number
-from citybook.report.maps import Map, colour_bar
 from citybook.report.style import BLUE, GREEN, GREY, INK, ORANGE, RED, SKY, WIDTH, label, new_figure
 
-LABELS = {"cohesion": "Cohesion", "proximity": "Proximity", "polsby_popper": "Polsby–Popper"}
+LABELS = {
+    "cohesion": "Cohesion",
+    "proximity": "Proximity",
+    "reock": "Reock",
+    "convex_hull": "Convex hull",
+    "polsby_popper": "Polsby–Popper",
+}
 COLOURS = {"cohesion": BLUE, "proximity": GREEN, "polsby_popper": ORANGE}
 _DETAIL = 400
-_TALLEST = 5.7
+_TALLEST = 4.2
 _MOST_VECTOR_POINTS = 4_000
 
 
@@ -115,14 +119,27 @@ def simplification_figure(results: pd.DataFrame, featured: str) -> Figure:
     return figure
 
 
-def map_figure(shapes: gpd.GeoSeries, cohesion: pd.Series) -> Figure:
-    """Neighbouring shapes, coloured by cohesion."""
-    figure, axes = new_figure(height=4.6)
-    borders = {"edgecolor": "white", "linewidth": 0.3 if len(shapes) < 500 else 0}
-    lowest = min(cohesion.quantile(0.01), cohesion.max() - 0.1)
-    colours = Map(axes, shapes).polygons(shapes, cohesion, cmap="viridis", **borders)
-    colours.set_clim(lowest, cohesion.max())
-    colour_bar(colours, axes, "Cohesion", extend="min" if cohesion.min() < lowest else "neither")
+def yardstick_figure(
+    flats: Sequence[shapely.Geometry], places: pd.DataFrame, scores: Sequence[str]
+) -> Figure:
+    """Each shape with the yardstick of one score drawn on it."""
+    side = min(0.9 * WIDTH / len(flats), 1.7)
+    figure = _blank_figure(side + 0.65)
+    for order, (flat, score) in enumerate(zip(flats, scores, strict=True)):
+        axes = _panel(figure, (order + 0.5) * WIDTH / len(flats) - side / 2, 0.4, side, side)
+        circle = shapely.minimum_bounding_circle(flat)
+        yardstick = {
+            "cohesion": shapely.Point(0, 0).buffer(np.sqrt(flat.area / np.pi)),
+            "reock": circle.centroid.buffer(shapely.minimum_bounding_radius(flat)),
+            "convex_hull": flat.convex_hull,
+        }.get(score, shapely.simplify(flat, _span(flat) / _DETAIL))
+        _draw(axes, flat, circle=False, frame=circle)
+        axes.add_artist(patch_from_polygon(yardstick, fill=False, edgecolor=ORANGE, linewidth=1.2))
+        axes.set_title(label(places.index[order], 24, lines=1), loc="center", fontsize=8.5, pad=3)
+        named = dict.fromkeys([score, *["cohesion"] * ("cohesion" not in scores)])
+        _underneath(
+            axes, "\n".join(f"{LABELS[n]} {number(places[n].iloc[order], 2)}" for n in named)
+        )
     return figure
 
 

@@ -5,6 +5,7 @@ does not apply to the data says nothing.
 """
 
 from citybook.compactness.narration.checking import checks
+from citybook.compactness.narration.comparisons import people, plans
 from citybook.compactness.narration.identities import (
     density,
     identity,
@@ -13,10 +14,21 @@ from citybook.compactness.narration.identities import (
     shortfall,
     split,
 )
-from citybook.compactness.narration.rankings import centres, data, detail, ranking, size
-from citybook.compactness.narration.teaching import circle, curvature, fits, shadows, simplification
+from citybook.compactness.narration.rankings import answer, centres, data, ranking
+from citybook.compactness.narration.scoring import detail, scores
+from citybook.compactness.narration.teaching import (
+    agreement,
+    circle,
+    curvature,
+    fits,
+    shadows,
+    simplification,
+    yardsticks,
+)
 
 __all__ = [
+    "agreement",
+    "answer",
     "centres",
     "checks",
     "circle",
@@ -26,12 +38,15 @@ __all__ = [
     "detail",
     "fits",
     "identity",
+    "people",
+    "plans",
     "prediction",
     "ranking",
+    "scores",
     "shadows",
     "shares",
     "shortfall",
     "simplification",
-    "size",
     "split",
+    "yardsticks",
 ]

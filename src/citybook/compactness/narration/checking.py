@@ -6,7 +6,8 @@ import shapely
 
 from citybook.compactness.examples import across_the_range
 from citybook.compactness.indices import measure_flat
-from citybook.compactness.narration.rankings import called
+from citybook.compactness.narration.wording import called
+from citybook.compactness.people import NOWHERE, OUTSIDE
 from citybook.compactness.reading import Places
 from citybook.compactness.simulation import SQUARE, compare_with_sampling, second_opinions
 from citybook.report import Report, join, number, percent, plural
@@ -22,7 +23,29 @@ def checks(report: Report, given: Places, places: pd.DataFrame) -> None:
     )
     if given.shapes is not None:
         _check_outlines(report, given, places)
+    if given.people is not None:
+        _check_people(report, given, places)
     report.show_checks()
+
+
+def _check_people(report: Report, given: Places, places: pd.DataFrame) -> None:
+    assert given.people is not None
+    read, counted = given.people["people"].sum(), places["people"].sum()
+    left_out = sum(places.attrs["excluded"].get(why, 0) for why in (OUTSIDE, NOWHERE))
+    slack = 1 + 1e-4 * read
+    report.check(
+        "Nobody is lost",
+        places["people"].max() - slack <= read - left_out <= counted + slack,
+        f"Of {number(read, 0)} people, {number(left_out)} are left out. The shapes hold "
+        f"{number(counted, 0)}, counting a person in each shape that holds them.",
+    )
+    peopled = places[places["people"] > 0]
+    between, inward = peopled["people_distance_km"], peopled["people_centroid_distance_km"]
+    report.check(
+        "The people’s two distances agree",
+        between.between(0.999 * inward - 1e-6, 2.001 * inward + 1e-6).all(),
+        "Geometry puts the distance between people at one to two times that to their centre.",
+    )
 
 
 def _check_outlines(report: Report, given: Places, places: pd.DataFrame) -> None:
@@ -56,7 +79,7 @@ def _check_outlines(report: Report, given: Places, places: pd.DataFrame) -> None
     curved = (
         "The flat map changes no distance by more than "
         f"{percent(max(distortion, 1e-6), 4 if distortion < 0.01 else 1)}, a bound set by "
-        f"{called(places['projection_error'].idxmax())}."
+        f"{called(given, places['projection_error'].idxmax())}."
     )
     report.diagnose("Too large for a flat map", distortion > 0.01, curved)
     if distortion > 0.01:

@@ -10,7 +10,7 @@ from citybook.compactness.evaluation import SOURCE_R_SQUARED, judge_shortfall, l
 from citybook.compactness.examples import contrasting_pair
 from citybook.compactness.figures.shapes import length, split_figure
 from citybook.compactness.indices import leading_index
-from citybook.compactness.narration.rankings import called, noun
+from citybook.compactness.narration.wording import called, noun
 from citybook.compactness.projection import local_shapes
 from citybook.compactness.reading import Places
 from citybook.compactness.regression import FEWEST_PLACES, Regression
@@ -40,8 +40,8 @@ def density(report: Report, places: pd.DataFrame, fits: Fits) -> None:
     report.record(variance_inflation_in_levels=inflation["levels"])
     report.say(
         "Density is population divided by area. As they stand, the two explain",
-        f"{percent(fits['levels'].r_squared)} of its variance, but in logarithms they explain all of",
-        f"it ({see('tbl-density')}).",
+        f"{percent(fits['levels'].r_squared)} of its variance, but in logarithms they explain all",
+        f"of it ({see('tbl-density')}).",
     )
     report.table(
         "density",
@@ -75,12 +75,12 @@ def identity(report: Report, places: pd.DataFrame, fits: Fits) -> None:
     report.check(
         "The regression finds the identity",
         (table.loc[["exact", "shuffled"], list(_SLOPES)] - _SLOPES).abs().max(axis=None) < 1e-5,
-        "Its coefficients are 1/2, −1/2 and −1 to five decimals, with true or shuffled populations.",
+        "Its coefficients are 1/2, −1/2 and −1 to five places, with true or shuffled populations.",
     )
     report.say(
-        f"Population, density and {index.name} account for mean distance exactly, and do so just as",
-        f"well when the populations are shuffled ({see('tbl-identity')}). The fit follows from the",
-        "definitions, and is no evidence about how places work.",
+        f"Population, density and {index.name} account for mean distance exactly, and do so just",
+        f"as well when the populations are shuffled ({see('tbl-identity')}). The fit follows",
+        "from the definitions, and is no evidence about how places work.",
     )
     headings = dict(zip(_SLOPES, ("Population", "Density", "Index"), strict=True))
     report.table(
@@ -121,7 +121,7 @@ def prediction(report: Report, fits: Fits) -> None:
     spread = (honest.fitted + honest.residuals).std()
     report.say(
         "When we predict each place’s mean distance from its population, using only the other",
-        f"places, we are typically out by a factor of {number(np.exp(honest.prediction_error), 2)}.",
+        f"places, we are usually out by a factor of {number(np.exp(honest.prediction_error), 2)}.",
         "Guessing the same distance for every place would be out by a factor of",
         f"{number(np.exp(spread), 2)}.",
     )
@@ -130,7 +130,7 @@ def prediction(report: Report, fits: Fits) -> None:
 
 def split(report: Report, given: Places, places: pd.DataFrame, sample: pd.DataFrame | None) -> None:
     """From one place's mean distance to another's, one factor at a time."""
-    if "area_km2" not in places or len(places) < 2:
+    if "area_km2" not in places or len(places) < 2 or "plan" in places:
         return
     index, chosen = leading_index(places), (report.parameters.baseline, report.parameters.compare)
     first, second = contrasting_pair(places, *chosen)
@@ -153,17 +153,18 @@ def split(report: Report, given: Places, places: pd.DataFrame, sample: pd.DataFr
     report.figure(
         "split",
         split_figure(factors, pair, flats),
-        f"From the {index.distance_in_words} in {called(first)} to that in {called(second)}, one "
-        "factor at a time."
+        f"From the {index.distance_in_words} in {called(given, first)} to that in "
+        f"{called(given, second)}, one factor at a time."
         + f" These are the shortest and longest among {pool}."
         * (len(places) > 10 and not any(chosen))
         + " The two outlines are at the same scale." * bool(flats),
         alt=f"Bars that step from {length(pair.iloc[0])} to {length(pair.iloc[1])}.",
     )
     (report.finding if any(chosen) or sample is not None or len(places) <= 3 else report.say)(
-        f"The {index.distance_in_words} is {length(pair.iloc[1])} in {called(second)} and",
-        f"{length(pair.iloc[0])} in {called(first)}, a ratio of {number(ratio, 2)}. That is the",
-        f"product of {join(f'{number(factor, 2)} for {cause}' for cause, factor in factors.items())}.",
+        f"The {index.distance_in_words} is {length(pair.iloc[1])} in {called(given, second)} and",
+        f"{length(pair.iloc[0])} in {called(given, first)}, a ratio of {number(ratio, 2)}.",
+        "That is the product of",
+        f"{join(f'{number(by, 2)} for {cause}' for cause, by in factors.items())}.",
     )
 
 
@@ -172,7 +173,7 @@ def shares(
 ) -> None:
     """How much of the differences in distance goes with size, with density and with shape."""
     pooled = places.drop(columns="population", errors="ignore") if sample is None else sample
-    if "area_km2" not in pooled or len(pooled) < FEWEST_PLACES:
+    if "area_km2" not in pooled or "plan" in pooled or len(pooled) < FEWEST_PLACES:
         return
     if (parts := variance_shares(pooled)).isna().any():
         return

@@ -2,29 +2,19 @@
 
 import pandas as pd
 
-from citybook.compactness.evaluation import alike, judge_detail, judge_trend
-from citybook.compactness.examples import across_the_range, neighbourhoods
-from citybook.compactness.figures import charts, shapes
+from citybook.compactness.evaluation import alike, judge_trend
+from citybook.compactness.examples import across_the_range
+from citybook.compactness.figures import charts, maps, shapes
 from citybook.compactness.figures.shapes import length
-from citybook.compactness.indices import INDICES, equal_area_circles, leading_index
+from citybook.compactness.indices import INDICES, SCORES, equal_area_circles, leading_index
+from citybook.compactness.narration.wording import called, headings, noun
 from citybook.compactness.projection import local_shapes
 from citybook.compactness.reading import Places
 from citybook.compactness.regression import FEWEST_PLACES
-from citybook.report import Column, Noun, Report, capital, code, join, number, percent, strong
+from citybook.report import Report, capital, code, join, number, percent, strong
 
-_NOUNS = ("district", "city", "town", "ward", "zone", "county", "borough", "precinct", "tract")
-_ENDS = 5
-
-
-def called(place: object) -> str:
-    """A bare number reads badly as a name in a sentence."""
-    return f"place {place}" if str(place).replace(".", "").isdigit() else str(place)
-
-
-def noun(given: Places) -> Noun:
-    """What the places are called, if the heading of their names says."""
-    heading = given.columns.get("dissolve", given.columns.get("name", "")).casefold()
-    return Noun(heading if heading in _NOUNS else "place")
+_ENDS, _MOST_ON_WEB_MAP = 5, 2500
+_ROLES = {"name": "names", "population": "populations", "plan": "plans", "people": "people"}
 
 
 def data(report: Report, given: Places, places: pd.DataFrame) -> None:
@@ -32,11 +22,16 @@ def data(report: Report, given: Places, places: pd.DataFrame) -> None:
     report.describe_data()
     report.exclude(given.excluded | places.attrs.get("excluded", {}))
     report.adjust(given.adjusted)
-    used = [f"{role} from {code(column)}" for role, column in given.columns.items()]
+    report.trust(
+        "Distances are straight lines, and take no account of streets or bridges. A low score may",
+        "be the work of a coast or a valley, and does not by itself show a badly drawn boundary.",
+    )
+    used = [f"{_ROLES.get(role, role)} from {code(name)}" for role, name in given.columns.items()]
     merged = f", made from {number(given.rows)} rows" if given.rows > len(places) else ""
+    plans = f" in {places['plan'].nunique()} plans" if "plan" in places else ""
     known = places.get("population", pd.Series()).dropna()
     report.say(
-        f"We measure {noun(given).count(len(places))}{merged}.",
+        f"We measure {noun(given).count(len(places))}{plans}{merged}.",
         "" if report.dataset or not used else f"We take {join(used)}.",
         f"Populations run from {number(known.min(), 0)} to {number(known.max(), 0)}."
         if len(known) > 1
@@ -45,35 +40,30 @@ def data(report: Report, given: Places, places: pd.DataFrame) -> None:
 
 
 def ranking(report: Report, given: Places, places: pd.DataFrame) -> None:
-    """The first findings, the ranking, and the map or the outlines behind it."""
+    """The ranking, and the map or the outlines behind it."""
     index, word = leading_index(places), noun(given)
-    ranked = places.sort_values(index.name, ascending=False, kind="stable")
-    ranked.insert(0, "rank", range(1, len(ranked) + 1))
-    _answer(report, ranked, word)
+    ranked = _ranked(places)
     if given.shapes is not None:
         _outlines(report, given, places)
-    headings: dict[str, Column | str] = {
-        "rank": "Rank",
-        "name": capital(word.one),
-        "area_km2": "Area (km²)",
-        index.distance: "Mean distance (km)",
-        **{each.name: Column(capital(each.name), 2) for each in INDICES},
-    }
+    if given.shapes is None:
+        _size(report, given, places)
+    columns, key = headings(ranked, 2)
+    area = {"area_km2": "Area (km²)"} if "area_km2" in ranked else {}
     cut = len(ranked) > 2 * _ENDS + 2
     report.table(
         "ranking",
         pd.concat([ranked.head(_ENDS), ranked.tail(_ENDS)]) if cut else ranked,
         f"The {f'five most and five least compact {word.many}' if cut else word.many}, in order of "
-        f"{index.name}. A circle scores 1.",
-        {name: heading for name, heading in headings.items() if name in ("name", *ranked)},
-        main=True,
+        f"{index.name}. {key}",
+        {"rank": "Rank", "name": capital(word.one), **area, **columns},
+        main="plan" not in places,
     )
     for name in ("ranking", "indices"):
         report.export(name, ranked)
     measured = [each.name for each in INDICES if each.name in places]
     report.headline("places", len(places), "Places")
-    for name in measured:
-        report.headline(f"median_{name}", places[name].median(), f"Median {name}")
+    report.record(**places[[n for n in SCORES if n in places]].median().add_prefix("median_"))
+    report.headline(f"median_{index.name}", places[index.name].median(), f"Median {index.name}")
     if "area_km2" in places:
         measured += ["area_km2", index.distance]
         distance = places[index.distance].median()
@@ -82,62 +72,68 @@ def ranking(report: Report, given: Places, places: pd.DataFrame) -> None:
         report.record(**row.add_suffix(f" of {place}" if len(places) > 1 else ""))
 
 
-def _answer(report: Report, ranked: pd.DataFrame, word: Noun) -> None:
-    index = leading_index(ranked)
-    scores, (best, worst) = ranked[index.name], map(called, ranked.index[[0, -1]])
-    single = len(ranked) == 1
-    report.title(
-        f"How compact {f'is {best}' if single else f'are these {word.count(len(ranked))}'}?"
-    )
+def answer(report: Report, given: Places, places: pd.DataFrame) -> None:
+    """The title and the first findings, unless plans are compared."""
+    if "plan" in places:
+        return
+    ranked = _ranked(places)
+    index, word, single = leading_index(ranked), noun(given), len(ranked) == 1
+    scores, everyone = ranked[index.name], word.count(len(ranked))
+    best, worst = (called(given, name) for name in ranked.index[[0, -1]])
+    report.title(f"How compact is {best}?" if single else f"How compact are these {everyone}?")
     if not single:
         report.finding(
-            f"All {word.count(len(ranked))} are about equally compact."
+            f"All {everyone} are about equally compact."
             if alike(scores)
-            else f"Of {word.count(len(ranked))}, {strong(best)} is the most compact "
-            f"({number(scores.iloc[0], 2)}) and {strong(worst)} the least "
-            f"({number(scores.iloc[-1], 2)}).",
+            else f"Of {everyone}, {strong(best)} is the most compact and {strong(worst)} the "
+            f"least. They score {number(scores.iloc[0], 2)} and {number(scores.iloc[-1], 2)}.",
         )
+    middle = round(scores.median(), 2) or scores.median()  # so that the reader's sum agrees
     report.finding(
         f"{strong(capital(best)) if single else f'The typical {word.one}'} scores",
-        f"{number(scores.median(), 2)} for {index.name}, where a circle scores 1.",
-        f"That means that its {index.distance_in_words} is {percent(1 / scores.median() - 1)}",
-        "longer than it would be in a circle of the same area.",
-        f"That distance is {'' if single else 'typically '}{length(ranked[index.distance].median())}."
+        f"{number(middle, 2)} for {index.name}, where a circle scores 1. So its",
+        f"{index.distance_in_words} is {percent(1 / middle - 1)} longer than it would be in a",
+        "circle of the same area.",
+        f"That distance is {'typically ' * (not single)}{length(ranked[index.distance].median())}."
         if "area_km2" in ranked
         else "",
     )
-    report.trust(
-        "Distances are straight lines, and take no account of streets or bridges. A low score may",
-        "be the work of a coast or a valley, and is not by itself a sign of a badly drawn boundary.",
-    )
+
+
+def _ranked(places: pd.DataFrame) -> pd.DataFrame:
+    ranked = places.sort_values(leading_index(places).name, ascending=False, kind="stable")
+    ranked.insert(0, "rank", range(1, len(ranked) + 1))
+    return ranked
 
 
 def _outlines(report: Report, given: Places, places: pd.DataFrame) -> None:
     assert given.shapes is not None
-    word, shown, groups = (
-        noun(given),
-        across_the_range(places),
-        neighbourhoods(given.shapes, places),
-    )
+    word, groups = noun(given), maps.map_groups(given.shapes, places)
     if groups:
+        from citybook.compactness.figures.explorer import map_explorer
+
+        few = len(places) <= _MOST_ON_WEB_MAP
         report.figure(
             "map",
-            shapes.map_figure(given.shapes, places["cohesion"]),
-            f"Where the compact {word.many} are. Darker ones are less compact.",
-            alt=f"A map of the {word.count(len(places))}, coloured by cohesion.",
+            maps.map_figure(given.shapes, places, groups),
+            f"The {word.many}, coloured by cohesion. Darker ones are less compact.",
+            alt=f"{'Maps' if len(groups) > 1 else 'A map'} of the {word.count(len(places))}.",
+            interactive=map_explorer(places, given.shapes, groups, word.one) if few else None,
             main=True,
         )
-    report.figure(
-        "gallery",
-        shapes.gallery_figure(local_shapes(given.shapes.loc[shown]), places.loc[shown]),
-        (
-            f"{len(shown)} of the {word.many}, from most to least compact. "
-            * (len(shown) < len(places))
+    shown = across_the_range(places, 8 if groups else 12)
+    if not groups or len(places) > len(shown):
+        some = f"Some of the {word.many}, from most to least compact. "
+        report.figure(
+            "gallery",
+            shapes.gallery_figure(local_shapes(given.shapes.loc[shown]), places.loc[shown]),
+            some * (len(shown) < len(places))
+            + "Each outline has the circle of the same area, and a scale of its own. North is up.",
+            alt=f"Outlines under circles: {join(shown, most=12)}.",
+            main=not groups,
         )
-        + "Each outline is shown with the circle of the same area, north up, at a scale of its own.",
-        alt=f"Outlines under circles: {join(shown, most=12)}.",
-        main=not groups,
-    )
+    if not groups or not few:
+        _size(report, given, places)
     report.layer("shapes", given.shapes.to_frame("geometry").join(places))
     report.layer("circles", equal_area_circles(places).to_frame("geometry"))
     largest = places["area_km2"].max() / places["area_km2"].sum()
@@ -150,7 +146,7 @@ def _outlines(report: Report, given: Places, places: pd.DataFrame) -> None:
         report.trust(advice)
 
 
-def size(report: Report, given: Places, places: pd.DataFrame) -> None:
+def _size(report: Report, given: Places, places: pd.DataFrame) -> None:
     """Compactness against area, with every place to be looked up on the web."""
     name, word, area = leading_index(places).name, noun(given), places.get("area_km2")
     if (
@@ -169,7 +165,7 @@ def size(report: Report, given: Places, places: pd.DataFrame) -> None:
         + f" On the web there are {MOST_PLACES}, evenly spread by rank."
         * (len(places) > MOST_PLACES),
         alt=f"A scatter of {name} against area, with the extremes named.",
-        interactive=explorer(places, given.shapes, capital(word.one)),
+        interactive=explorer(places, given.shapes, word.one),
         main=given.shapes is None,
     )
     together = places[name].rank().corr(area.rank())
@@ -185,7 +181,7 @@ def size(report: Report, given: Places, places: pd.DataFrame) -> None:
     )
 
 
-def centres(report: Report, places: pd.DataFrame) -> None:
+def centres(report: Report, given: Places, places: pd.DataFrame) -> None:
     """Proximity to the given centres, beside proximity to the centroids."""
     if "centre_proximity" not in places:
         return
@@ -198,29 +194,7 @@ def centres(report: Report, places: pd.DataFrame) -> None:
             f"Measured to the given centre, {'the median ' * (len(located) > 1)}proximity is",
             f"{number(located['centre_proximity'].median(), 2)}, against",
             f"{number(located['proximity'].median(), 2)} to the centroid.",
-            f"The centre is worst placed for {called(worst.name)}, where proximity goes from "
-            f"{number(worst['proximity'], 2)} to {number(worst['centre_proximity'], 2)}."
+            f"The centre is worst placed for {called(given, worst.name)}, where proximity goes "
+            f"from {number(worst['proximity'], 2)} to {number(worst['centre_proximity'], 2)}."
             * (len(located) > 1),
         )
-
-
-def detail(report: Report, simpler: pd.DataFrame | None) -> None:
-    """How much each score owes to the fineness of the drawing."""
-    if simpler is None:
-        report.trust("The scores are taken as given: there are no outlines to check them against.")
-        return
-    verdict, moved = judge_detail(simpler)
-    count = simpler["shape"].nunique()
-    verdicts = {
-        "ragged": "So compare scores that use the perimeter only between maps of equal detail.",
-        "plain": "These outlines are plain enough for either to be used.",
-        "thin": "These outlines are so thin that both depend on how finely they are drawn.",
-    }
-    report.trust(
-        f"We smoothed {f'{count} of the outlines' if count > 1 else 'the outline'} and measured again.",
-        f"Cohesion {'typically ' * (count > 1)}moved by {percent(moved['cohesion'], 1)}. The usual",
-        f"simple score, which compares area with perimeter, moved by {percent(moved['polsby_popper'])}.",
-        verdicts[verdict],
-    )
-    report.export("simplification", simpler.drop(columns="outline"))
-    report.record(polsby_popper_change=moved["polsby_popper"], cohesion_change=moved["cohesion"])

@@ -1,15 +1,17 @@
 """The figures and tables that only explain the method."""
 
 import pandas as pd
+import shapely
 
 from citybook.compactness.examples import across_the_range
 from citybook.compactness.figures import charts, shapes
 from citybook.compactness.figures.shapes import length
-from citybook.compactness.indices import INDICES
+from citybook.compactness.indices import INDICES, measure_flat
 from citybook.compactness.narration.identities import Fits
-from citybook.compactness.narration.rankings import called
+from citybook.compactness.narration.wording import called
 from citybook.compactness.projection import local_shapes
 from citybook.compactness.reading import Places
+from citybook.compactness.regression import FEWEST_PLACES
 from citybook.compactness.simulation import allowance, projection_errors
 from citybook.report import Column, Report, number
 
@@ -40,11 +42,11 @@ def shadows(report: Report, given: Places, places: pd.DataFrame) -> None:
     report.figure(
         "shadows",
         shapes.shadow_figure(*local_shapes(given.shapes.loc[[one.name]])),
-        f"Finding the mean distance in {called(one.name)}. Left: the outline, north up, over its "
-        "width from west to east, which gives the mean gap in that direction. Right: the mean gap "
+        f"Finding the mean distance in {called(given, one.name)}. Left: the outline, north up, "
+        "over its width from west to east, which gives one mean gap. Right: the mean gap "
         "in every direction. Their average, times π/2, is the mean distance. In a circle of the "
-        f"same area it would be {length(one['mean_distance_km'] * one['cohesion'])}, so cohesion is "
-        f"{number(one['cohesion'], 2)}.",
+        f"same area it would be {length(one['mean_distance_km'] * one['cohesion'])}, so cohesion "
+        f"is {number(one['cohesion'], 2)}.",
         alt="An outline above a profile of its width, and a smooth curve of gap against direction.",
     )
 
@@ -60,21 +62,33 @@ def curvature(report: Report) -> None:
         "curvature",
         projection_errors(),
         "The error that the flat map puts into the mean distance between two points, for test "
-        "boxes of longitude and latitude at 45° north. The strip is ten times as long as it is wide.",
+        "boxes of longitude and latitude at 45° north. The strip is a tenth as wide as it is long.",
         {"length_km": "Length (km)"} | {n: Column(h, 5, percent=True) for n, h in headings.items()},
     )
 
 
-def simplification(report: Report, simpler: pd.DataFrame | None) -> None:
+def simplification(report: Report, given: Places, simpler: pd.DataFrame | None) -> None:
     """Each index as the outlines lose their detail."""
     if simpler is not None:
         featured = simpler.loc[simpler["vertices"].idxmax(), "shape"]
         report.figure(
             "simplification",
             shapes.simplification_figure(simpler, featured),
-            f"What simplifying an outline does to each index. Top: {called(featured)} at four "
-            "levels of detail. Bottom: each outline of the gallery (thin) and their median (thick).",
+            f"What simplifying an outline does to each index. Top: {called(given, featured)} at "
+            "four levels of detail. Bottom: each outline tested (thin), and their median (thick).",
             alt="Four ever simpler outlines, above each index as a multiple of its first value.",
+        )
+
+
+def agreement(report: Report, places: pd.DataFrame) -> None:
+    """Every other score against cohesion."""
+    if "cohesion" in places and "proximity" in places and len(places) >= FEWEST_PLACES:
+        report.figure(
+            "indices",
+            charts.indices_figure(places),
+            "The other scores against cohesion, with a dot for each place. A score that agreed "
+            "with cohesion about the order would give a single rising curve.",
+            alt="A scatter for each score against cohesion.",
         )
 
 
@@ -98,3 +112,16 @@ def fits(report: Report, sample: pd.DataFrame | None, regressions: Fits) -> None
             "models could have fitted badly.",
             alt="Three scatters. In the first two, every dot lies on the diagonal.",
         )
+
+
+def yardsticks(report: Report, shape: shapely.Geometry) -> None:
+    """One plane shape, with what each score compares it with."""
+    names = ["cohesion", "reock", "convex_hull", "polsby_popper"]
+    flat = shapely.transform(shape, lambda points: points - shape.centroid.coords[0])
+    report.figure(
+        "four-scores",
+        shapes.yardstick_figure([flat] * 4, pd.DataFrame([measure_flat(flat)], [""] * 4), names),
+        "One shape, and what four scores look at: the circle of equal area, the smallest enclosing "
+        "circle, the convex hull and the perimeter.",
+        alt="An L-shaped polygon four times, each with a different yardstick drawn on it.",
+    )
