@@ -9,6 +9,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from numpy.typing import NDArray
 from pyproj import Transformer
 
 from citybook.common.arrays import Floats, Integers
@@ -23,6 +24,7 @@ NO_PLACE, ELSEWHERE = -1, -2
 _CELL_KM = (0.25, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000)
 _MOST_CELLS_ACROSS = 16
 _MOST_FIXED_POSITIONS = 2_200
+_SIGHTINGS = 10_000
 _NO_POSITIONS = (
     "The columns of coordinates hold no positions. They should be longitude and then latitude, "
     "in degrees."
@@ -125,7 +127,7 @@ class ListedPlaces(Locator):
 
 
 class OwnIds(Locator):
-    """Ids with no list. A place is put where most of its trips say that it is."""
+    """Ids with no list. A place is put where most of a sample of its trips say that it is."""
 
     rule = "ids"
 
@@ -133,7 +135,7 @@ class OwnIds(Locator):
         super().__init__()
         self._ids = pd.Index([], dtype=str)
         self._names: dict[int, str] = {}
-        self._sightings: pd.DataFrame | None = None
+        self._sightings: list[pd.DataFrame] = []
 
     def __len__(self) -> int:
         return len(self._ids)
@@ -143,34 +145,44 @@ class OwnIds(Locator):
         self._ids = self._ids.append(ids.difference(self._ids))
         codes = np.append(self._ids.get_indexer(ids), NO_PLACE)[codes]
         if f"{side}_name" in rows:
-            named = rows[f"{side}_name"].set_axis(codes).dropna()
-            self._names = named[~named.index.duplicated()].to_dict() | self._names
+            named = _some_rows(codes, rows[f"{side}_name"].notna().to_numpy(), 0)
+            names = zip(codes[named].tolist(), rows[f"{side}_name"].iloc[named], strict=True)
+            self._names = dict(names) | self._names
         if f"{side}_lon" in rows:
             lon, lat = positions(rows, side)
-            seen = pd.DataFrame({"lon": lon, "lat": lat, "times": 1}, codes)[codes >= 0].dropna()
-            spot = (seen["lon"] * 1e3).round() * 1e6 + (seen["lat"] * 1e3).round()
-            sums = seen.groupby([seen.index, spot]).sum()
-            self._sightings = pd.concat([self._sightings, sums]).groupby(level=[0, 1]).sum()
+            seen = _some_rows(codes, ~np.isnan(lon), _SIGHTINGS)
+            self._sightings.append(pd.DataFrame({"lon": lon[seen], "lat": lat[seen]}, codes[seen]))
         return codes
 
     def places(self) -> tuple[pd.DataFrame, Integers]:
         places = pd.DataFrame({"name": [self._names.get(*pair) for pair in enumerate(self._ids)]})
-        if self._sightings is not None:
+        if self._sightings:
             places = gpd.GeoDataFrame(places, geometry=self._usual_spots().reindex(places.index))
         kept, codes, notes = merge_twins(places.set_axis(self._ids))
         self.adjusted |= notes
         return kept, codes
 
     def _usual_spots(self) -> gpd.GeoSeries:
-        if self._sightings is None or self._sightings.empty:
+        seen = pd.concat(self._sightings).assign(times=1)
+        if seen.empty:
             raise InputError(_NO_POSITIONS)
-        spots = self._sightings.droplevel(1).sort_values("times", ascending=False, kind="stable")
+        spot = (seen["lon"] * 1e3).round() * 1e6 + (seen["lat"] * 1e3).round()
+        spots = seen.groupby([seen.index, spot]).sum().droplevel(1)
+        spots = spots.sort_values("times", ascending=False, kind="stable")
         spots = spots[["lon", "lat"]].div(spots["times"].to_numpy(), axis=0)
         usual = spots[~spots.index.duplicated()]
         away = distance_km(*spots.to_numpy().T, *usual.loc[spots.index].to_numpy().T) > NEAR_KM
         moved = spots.index[away].nunique()
         self.adjusted["ids found in two places, put where most of their trips are"] = moved
         return gpd.GeoSeries.from_xy(usual["lon"], usual["lat"], crs=LON_LAT)
+
+
+def _some_rows(codes: Integers, usable: NDArray[np.bool_], about: int) -> Integers:
+    """The first usable row of each place, and `about` so many others, evenly spaced."""
+    rows = np.flatnonzero(usable & (codes >= 0))
+    first = np.full(codes.max(initial=0) + 1, len(codes))
+    np.minimum.at(first, codes[rows], rows)
+    return np.union1d(first[first < len(codes)], rows[:: 1 + len(rows) // max(about, 1)])
 
 
 class GridCells(Locator):
