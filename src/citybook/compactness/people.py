@@ -20,7 +20,7 @@ from citybook.compactness.projection import (
 )
 from citybook.compactness.shadows import mean_distance_between
 from citybook.inputs.columns import require_columns
-from citybook.inputs.geometry import _full_turn, require_crs
+from citybook.inputs.geometry import full_turn, require_crs
 
 OUTSIDE, NOWHERE = "people outside every shape", "people with no position"
 _NUDGES = (1 + 0.618j, -1 - 0.618j, 0.618 - 1j, -0.618 + 1j, 0)
@@ -178,5 +178,5 @@ def _groups(shape: Integers) -> tuple[Integers, Integers]:
 
 def _shifts(shapes: np.ndarray, crs: CRS) -> list[float]:
     """A shape that is continued past the 180th meridian meets its people a whole turn away."""
-    turn = _full_turn(crs)
+    turn = full_turn(crs)
     return [0, turn, -turn] if turn and shapely.total_bounds(shapes)[2] > turn / 2 else [0]

@@ -41,7 +41,7 @@ def repair(shapes: gpd.GeoSeries) -> tuple[gpd.GeoSeries, dict[str, int]]:
     raised = shapely.has_z(geometries)
     geometries[raised] = shapely.force_2d(geometries[raised])
     crossing = np.zeros(len(geometries), dtype=bool)
-    if turn := shapes.crs and _full_turn(shapes.crs):
+    if turn := shapes.crs and full_turn(shapes.crs):
         step = np.array([turn, 0])
         west, _, east, _ = shapely.bounds(geometries).T
         for index in np.flatnonzero(east - west > turn / 2):
@@ -88,7 +88,7 @@ def require_overlap(first: gpd.GeoSeries, second: gpd.GeoSeries, names: tuple[st
 
 
 @cache
-def _full_turn(crs: CRS) -> float | None:
+def full_turn(crs: CRS) -> float | None:
     """The width of the world in this system, if its meridians are upright and evenly spaced."""
     if crs.is_geographic:
         return 360.0
