@@ -219,3 +219,41 @@ def test_real_weeks_are_forecast_a_tenth_better_than_by_the_four_week_mean(name,
     assert verdict.gains["four_week"].gain > 0.1
     assert 0.87 < verdict.coverage["busy_hours"].share < 0.93
     assert 0.85 < verdict.coverage["days"].share < 0.95
+
+
+@pytest.mark.parametrize("shut", [0, 6])
+def test_a_holiday_is_sane_for_places_that_shut_one_day_a_week(shut):
+    rates = RATES * (np.arange(168) // 24 != shut)[:, None]
+    forecast = taxi.forecast_demand(city(np.ones(49), rates), holidays="US")  # Monday is one
+    usual = RATES.sum() / 7
+    assert forecast.days["forecast"][0] < 1.25 * usual
+    assert forecast.days["forecast"][2:5].tolist() == pytest.approx([usual] * 3, rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_wild_records_give_finite_forecasts_inside_their_ranges(seed):
+    rng = np.random.default_rng(seed)
+    days, zones = 7 * rng.choice([1, 2, 3, 15]), rng.choice([1, 2, 12])
+    rates = 10 ** rng.uniform(-3, 4) * rng.gamma(rng.choice([0.05, 5]), 1, (168, zones))
+    scale = rng.choice([1, 1, 1, 0, 20], (days // 7, zones)).repeat(7, axis=0)
+    weeks = city(scale, rates, 10 ** rng.uniform(-3, 0.8), seed)
+    hours = taxi.forecast_demand(weeks, 30, "US").hours
+    assert hours["forecast"].between(hours["lower"], hours["upper"]).all()
+    assert (
+        hours["forecast"].max() <= 2.01 * weeks.counts.reshape(days, 24, -1).sum(axis=1).max() + 5
+    )
+
+
+@pytest.mark.parametrize(("before", "after"), [(1, 0), (0, 1), (1, 3)])
+def test_a_new_weekly_timetable_is_mostly_learned_within_a_month(before, after):
+    scale = np.ones((140, 8))
+    scale[2::7, 0], scale[-26::7, 0] = before, after
+    week = relative(taxi.forecast_demand(city(scale)))[:, 0]
+    assert 0.5 < (week[2] - before) / (after - before) < 1.2
+    assert np.delete(week, 2) == pytest.approx(1, abs=0.15)
+
+
+def test_a_zone_may_open_in_the_first_week():
+    scale = np.ones((21, 8))
+    scale[:4, 0] = 0
+    assert relative(taxi.forecast_demand(city(scale)))[:, 0] == pytest.approx(1, abs=0.15)

@@ -14,8 +14,8 @@ from citybook.common.results import Result
 from citybook.common.validation import check_integer, check_seed
 from citybook.taxi.exposure import clock_lengths
 from citybook.taxi.forecaster import POWERS, Forecaster
-from citybook.taxi.intervals import ErrorRecord, bounds
-from citybook.taxi.special_days import BESIDE, Holidays, SpecialDays, special_days
+from citybook.taxi.intervals import BUSY, Spread
+from citybook.taxi.special_days import Holidays, SpecialDays, special_days
 from citybook.taxi.weeks import Weeks, require_weeks
 
 if TYPE_CHECKING:
@@ -23,11 +23,7 @@ if TYPE_CHECKING:
 
 MOST_DAYS = 91
 BACKTEST_WEEKS = 26
-BUSY = 5
-"""A zone's hour is busy if its forecast is at least this."""
-
 _MOST_WEEKS = 160  # earlier ones have all but no weight
-_SIZES = (0.5, 2, BUSY, 10, 30, 100, 300, 1000)
 _ENDS = ["forecast", "lower", "upper"]
 
 
@@ -107,7 +103,7 @@ def forecast_demand(
     if getattr(pickups, "daily", False):  # a day's count stands at midnight, but is a daytime's
         calendar, timezone = replace(calendar, like=calendar.like[:, [12] * 24]), None
     model = Forecaster(len(weeks.zones), record.start.day_of_week, seed)
-    spread = _Spread(len(weeks.zones), min(days, 7))
+    spread = Spread(len(weeks.zones), min(days, 7))
     past = [*_replay(record, dates, calendar, model, spread)]
 
     future = slice(7 * record.length, 7 * record.length + days)
@@ -120,7 +116,7 @@ def forecast_demand(
     )[:days].astype(float)
     watched = weeks.total_exposure.reshape(7, 24, -1).any(axis=(0, 2))
     lengths = clock_lengths(coming, timezone) * watched
-    mean *= lengths[..., None] * ~model.closed
+    mean *= lengths[..., None] * ~model.openings.closed
     hourly, daily, total = spread.intervals(mean, special)
 
     hours = (coming.to_numpy()[:, None] + np.flatnonzero(watched).astype("m8[h]")).ravel()
@@ -131,7 +127,7 @@ def forecast_demand(
         days=_with_intervals({"day": coming}, daily),
         total=pd.Series(np.ravel(total), _ENDS),
         occasions=pd.Series(special.occasion, coming)[special.name != ""],
-        closed=weeks.zones[model.closed],
+        closed=weeks.zones[model.openings.closed],
         powers=pd.Series(model.powers, list(POWERS), name="power"),
         past_days=pd.concat([day for day, _ in past] or [pd.DataFrame()], ignore_index=True),
         past_weeks=pd.DataFrame([week for _, week in past]),
@@ -157,63 +153,12 @@ class _Record:
         return self._counts[rows].astype(np.float32) * (exposure > 0), exposure
 
 
-class _Spread:
-    """Intervals for hours, days and a span of days. Each has its own record of errors.
-
-    Zones rise and fall together, so a total is far less sure than independent hours would imply.
-    """
-
-    def __init__(self, zones: int, span: int) -> None:
-        self._hours = ErrorRecord(0.15, 0.85, _SIZES)
-        self._days, self._zone_scale = ErrorRecord(0.04, 0.92), np.ones(zones, np.float32)
-        self._spans = {length: ErrorRecord(0.015, 0.98) for length in (span, 7)}
-
-    def intervals(self, mean: Floats, days: SpecialDays) -> list[list[Floats]]:
-        """The forecast and its two ends: by hour and zone, by day, and in all."""
-        daily, total = mean.sum(axis=(1, 2)), mean.sum().reshape(1)
-        hour_scale, day_scale = self._scales(days)
-        whole = self._spans[min(len(mean), 7)].dispersion(total)
-        # The level wanders: each further week adds a share of what one week's total misses by.
-        drift = 0.35 * whole * (np.arange(len(mean), dtype=np.float32) // 7)
-        dispersions = (
-            self._hours.dispersion(mean) * hour_scale + drift[:, None, None],
-            self._days.dispersion(daily) * day_scale + drift,
-            whole * np.sqrt(day_scale.mean()) + drift.mean() / 2,
-        )
-        pairs = zip((mean, daily, total), dispersions, strict=True)
-        return [[values, *bounds(values, dispersion)] for values, dispersion in pairs]
-
-    def add(self, hourly: list[Floats], counts: Floats, days: SpecialDays) -> None:
-        """Learn from a week's counts, given their forecast and its two ends."""
-        mean, lower, upper = hourly
-        hour_scale, day_scale = self._scales(days)
-        self._hours.add(mean, counts, hour_scale)
-        daily, actual = mean.sum(axis=(1, 2)), counts.sum(axis=(1, 2))
-        self._days.add(daily, actual, day_scale)
-        for length, record in self._spans.items():
-            expected, seen = (values[:length].sum(keepdims=True) for values in (daily, actual))
-            record.add(expected, seen, np.sqrt(day_scale[:length].mean()))
-        # A zone that misses more often than the rest gets wider intervals.
-        busy = mean >= BUSY
-        tried, missed = (
-            busy.sum(axis=(0, 1)),
-            (busy & ((counts < lower) | (counts > upper))).sum(axis=(0, 1)),
-        )
-        excess = (missed - tried * missed.sum() / max(tried.sum(), 1)) / (tried + 20)
-        self._zone_scale = (self._zone_scale**0.98 * np.exp(1.5 * excess)).astype(np.float32)
-
-    def _scales(self, days: SpecialDays) -> tuple[Floats, Floats]:
-        """What multiplies φ, for hours and for days: special days are harder to forecast."""
-        special = np.select([days.off, days.kind == BESIDE], [4, 1.5], 1).astype(np.float32)
-        return special[:, None, None] * self._zone_scale, special**1.3
-
-
 def _replay(
     record: _Record,
     dates: pd.DatetimeIndex,
     calendar: SpecialDays,
     model: Forecaster,
-    spread: _Spread,
+    spread: Spread,
 ) -> Iterator[tuple[pd.DataFrame, dict[str, Any]]]:
     """Forecast each week before learning from it, and yield how the latest ones came out."""
     earlier: list[tuple[Floats, Floats]] = []
@@ -224,7 +169,9 @@ def _replay(
         days, observed, outlook = calendar[span], exposure.any(axis=(1, 2)), None
         if days_seen >= 7 and observed.any():
             outlook = model.predict(days)
-            hourly, daily, total = spread.intervals(outlook.mean * exposure * ~model.closed, days)
+            hourly, daily, total = spread.intervals(
+                outlook.mean * exposure * ~model.openings.closed, days
+            )
             spread.add(hourly, counts, days)
             if days_seen >= 14 and week >= record.length - BACKTEST_WEEKS:
                 rules, scored = _simple_rules(earlier, exposure)

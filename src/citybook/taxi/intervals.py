@@ -9,7 +9,12 @@ from scipy.special import ndtri
 
 from citybook.common.arrays import Floats
 from citybook.common.results import LEVEL
+from citybook.taxi.special_days import BESIDE, SpecialDays
 
+BUSY = 5
+"""A zone's hour is busy if its forecast is at least this."""
+
+_SIZES = (0.5, 2, BUSY, 10, 30, 100, 300, 1000)
 _Z = float(ndtri((1 + LEVEL) / 2))
 _SKEW = (_Z**2 - 1) / 6
 _GRID = np.geomspace(1e-5, 30, 130)
@@ -62,3 +67,54 @@ class ErrorRecord:
 
     def _band(self, mean: Floats) -> Floats:
         return sum((mean > edge for edge in self._edges), np.zeros(np.shape(mean), np.int16))
+
+
+class Spread:
+    """Intervals for hours, days and a span of days. Each has its own record of errors.
+
+    Zones rise and fall together, so a total is far less sure than independent hours would imply.
+    """
+
+    def __init__(self, zones: int, span: int) -> None:
+        self._hours = ErrorRecord(0.15, 0.85, _SIZES)
+        self._days, self._zone_scale = ErrorRecord(0.04, 0.92), np.ones(zones, np.float32)
+        self._spans = {length: ErrorRecord(0.015, 0.98) for length in (span, 7)}
+
+    def intervals(self, mean: Floats, days: SpecialDays) -> list[list[Floats]]:
+        """The forecast and its two ends: by hour and zone, by day, and in all."""
+        daily, total = mean.sum(axis=(1, 2)), mean.sum().reshape(1)
+        hour_scale, day_scale = self._scales(days)
+        whole = self._spans[min(len(mean), 7)].dispersion(total)
+        # The level wanders: each further week adds a share of what one week's total misses by.
+        drift = 0.35 * whole * (np.arange(len(mean), dtype=np.float32) // 7)
+        dispersions = (
+            self._hours.dispersion(mean) * hour_scale + drift[:, None, None],
+            self._days.dispersion(daily) * day_scale + drift,
+            whole * np.sqrt(day_scale.mean()) + drift.mean() / 2,
+        )
+        pairs = zip((mean, daily, total), dispersions, strict=True)
+        return [[values, *bounds(values, dispersion)] for values, dispersion in pairs]
+
+    def add(self, hourly: list[Floats], counts: Floats, days: SpecialDays) -> None:
+        """Learn from a week's counts, given their forecast and its two ends."""
+        mean, lower, upper = hourly
+        hour_scale, day_scale = self._scales(days)
+        self._hours.add(mean, counts, hour_scale)
+        daily, actual = mean.sum(axis=(1, 2)), counts.sum(axis=(1, 2))
+        self._days.add(daily, actual, day_scale)
+        for length, record in self._spans.items():
+            expected, seen = (values[:length].sum(keepdims=True) for values in (daily, actual))
+            record.add(expected, seen, np.sqrt(day_scale[:length].mean()))
+        # A zone that misses more often than the rest gets wider intervals.
+        busy = mean >= BUSY
+        tried, missed = (
+            busy.sum(axis=(0, 1)),
+            (busy & ((counts < lower) | (counts > upper))).sum(axis=(0, 1)),
+        )
+        excess = (missed - tried * missed.sum() / max(tried.sum(), 1)) / (tried + 20)
+        self._zone_scale = (self._zone_scale**0.98 * np.exp(1.5 * excess)).astype(np.float32)
+
+    def _scales(self, days: SpecialDays) -> tuple[Floats, Floats]:
+        """What multiplies φ, for hours and for days: special days are harder to forecast."""
+        special = np.select([days.off, days.kind == BESIDE], [4, 1.5], 1).astype(np.float32)
+        return special[:, None, None] * self._zone_scale, special**1.3

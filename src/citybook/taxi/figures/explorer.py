@@ -34,10 +34,10 @@ def explorer(
     places = _places(rows().transform_filter(now), words, listed, frame["forecast"].max(), title)
     columns = {
         "forecast": Column(words.per(), 2 if frame["forecast"].median() < 10 else 0),
-        "lower": Column("Nine times in ten, from", 0),
-        "upper": Column("to", 0),
+        "lower": Column("Low", 0),
+        "upper": Column("High", 0),
     }
-    panels = [*places, _coming_days(now, words, days)]
+    panels = [places[0], _coming_days(now, words, days), *places[1:]]
     return Explorer(
         frame, columns, table="forecast", key=["zone", "hour"], menus=menus, panels=panels
     )
@@ -64,7 +64,7 @@ def _places(
     scale = alt.Scale(type="sqrt", domain=[0, most], scheme="yellowgreenblue")
     legend = alt.Legend(orient="bottom", tickCount=3)
     colour = alt.Color("forecast:Q", title=words.per(), scale=scale, legend=legend)
-    plans = [Plan(words.shapes[town], context=None) for town in towns(words.shapes)]
+    plans = [Plan(words.shapes[town]) for town in towns(words.shapes)]
     return [
         plan.panel(
             plan.draw(now, "zone").encode(color=colour),
@@ -100,6 +100,9 @@ def _coming_days(now: str, words: ZoneWords, days: pd.DatetimeIndex) -> Any:
     band = zone.mark_area(color=SKY, opacity=0.35, interpolate="step")
     return alt.layer(
         band.encode(y=alt.Y("lower:Q", title=words.per()), y2="upper:Q"),
+        zone.transform_calculate(room="1.08 * datum.upper")
+        .mark_line(opacity=0)
+        .encode(y=alt.Y("room:Q", title=words.per())),
         zone.mark_line(color=BLUE, strokeWidth=1.5).encode(y=height),
         zone.transform_filter(now).mark_rule(color=RED),
         zone.mark_rule(strokeWidth=400 / len(days) / (24 if words.hourly else 1), opacity=0),

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from citybook.report import capital
-from citybook.report.maps import Map, colour_bar, towns
+from citybook.report.maps import Map, colour_bar, frame_around, towns
 from citybook.report.style import BLUE, GREY, INK, ORANGE, RED, SKY, label, new_figure, short_number
 from citybook.taxi.figures.words import ZoneWords, day_name
 from citybook.taxi.forecast import DemandForecast
@@ -69,25 +69,22 @@ def backtest(weeks: pd.DataFrame, missed: pd.DataFrame, words: ZoneWords) -> Fig
 def maps(totals: pd.Series, shapes: gpd.GeoSeries, words: ZoneWords, title: str) -> Figure:
     """The zones' `totals`, on one scale, with a panel for each town and its busiest zones named."""
     groups = towns(shapes)
-    if len(groups) == 1:
-        figure, (bars, *panels) = new_figure(1, 2, height=3.7, width_ratios=[1, 1.7])
-        _bars(bars, totals.nlargest(MOST_BARS), words, title)
-    else:
-        # The largest town takes the whole of the left side.
-        rows, columns = min(len(groups) - 1, 2), len(groups) // 2
-        figure, whole = new_figure(height=3.9)
-        whole.remove()
-        grid = figure.add_gridspec(
-            rows, 1 + columns, width_ratios=[1 + 0.6 * columns] + [1] * columns
-        )
-        cells = [grid[:, 0], *(grid[n % rows, 1 + n // rows] for n in range(len(groups) - 1))]
-        panels = [figure.add_subplot(cell) for cell in cells]
+    west, south, east, north = frame_around(shapes[groups[0]], 0.05)[1]
+    figure, whole = new_figure(height=np.clip(4 * (north - south) / (east - west), 2.8, 3.9))
+    whole.remove()
+    # The largest town takes the whole of the left side.
+    rows, columns = 1 + (len(groups) > 2), len(groups) // 2
+    grid = figure.add_gridspec(rows, 1 + columns, width_ratios=[1.8] + [1] * columns)
+    cells = [grid[:, 0], *(grid[n % rows, 1 + n // rows] for n in range(len(groups) - 1))]
+    panels, leaders = [figure.add_subplot(cell) for cell in cells], totals.nlargest(_MOST_LABELS)
     for axes, group in zip(panels, groups, strict=True):
-        city = Map(axes, shapes[group], margin=0.12)
+        city = Map(axes, shapes[group])
         colours = _shade(city, shapes[group], totals[group], totals.max())
-        named = totals[group].nlargest(_MOST_LABELS).index
-        named = named[:1].union(named.intersection(totals.nlargest(_MOST_LABELS).index), sort=False)
-        city.labels(shapes[named], words.names[named], size=7)
+        named = pd.Index([totals[group].idxmax()]).union(group.intersection(leaders.index))
+        if axes is panels[0]:
+            _call_outs(city, shapes[named], words.names[named])
+        else:
+            city.labels(shapes[named], words.names[named], size=6.5)
     colour_bar(colours, panels, title, location="right", ticks=MaxNLocator(5), format="{x:,.10g}")
     return figure
 
@@ -132,9 +129,30 @@ def listed_zones(forecast: DemandForecast, focus: str, most: int) -> list[str]:
     return busiest if focus in busiest else [*busiest[:-1], focus]
 
 
-def _bars(axes: Axes, values: pd.Series, words: ZoneWords, title: str, marked: str = "") -> None:
+def _call_outs(city: Map, shapes: gpd.GeoSeries, names: pd.Series) -> None:
+    """Names beside the map, where they hide nothing, each with a line to its place."""
+    spots, line = (
+        city.positions(shapes),
+        {"arrowstyle": "-", "color": RED, "lw": 0.8, "relpos": (1, 0.5)},
+    )
+    for rank, which in enumerate(np.argsort(-spots[:, 1])):
+        where, text = (-0.03, 0.75 - 0.25 * rank), label(names.iloc[which], 18, lines=3)
+        city.axes.annotate(
+            text,
+            spots[which],
+            where,
+            textcoords="axes fraction",
+            ha="right",
+            va="center",
+            fontsize=8,
+            arrowprops=line,
+            zorder=6,
+        )
+
+
+def _bars(axes: Axes, values: pd.Series, words: ZoneWords, title: str, marked: str) -> None:
     axes.barh(range(len(values)), values, color=np.where(values.index == marked, RED, BLUE))
-    axes.set_yticks(range(len(values)), [label(n, 24, lines=1) for n in words.names[values.index]])
+    axes.set_yticks(range(len(values)), [label(n, 18, lines=1) for n in words.names[values.index]])
     axes.set(xlabel=label(title, 22), ylim=(max(len(values), 8), -1))
     axes.xaxis.set(major_formatter=short_number, major_locator=MaxNLocator(3))
 

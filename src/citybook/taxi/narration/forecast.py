@@ -23,7 +23,8 @@ from citybook.taxi import summaries
 from citybook.taxi.evaluation import BacktestVerdict
 from citybook.taxi.figures import forecast as figures
 from citybook.taxi.figures.words import ZoneWords, day_name, span_name
-from citybook.taxi.forecast import BUSY, DemandForecast
+from citybook.taxi.forecast import DemandForecast
+from citybook.taxi.intervals import BUSY
 from citybook.taxi.reading import Pickups
 
 _RULES = {

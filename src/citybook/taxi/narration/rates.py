@@ -11,6 +11,7 @@ from citybook.report import (
     join,
     number,
     percent,
+    see,
     strong,
 )
 from citybook.taxi import summaries
@@ -84,7 +85,8 @@ def shape_of_week(report: Report, pickups: Pickups) -> None:
         main=not can_forecast(weeks),
     )
     report.say(
-        f"The busiest hour of the week starts on {peak}, with {number(np.nanmax(totals))} on"
+        f"In {see('fig-days')} the busiest hour of the week starts on {peak}, with"
+        f" {number(np.nanmax(totals))} on"
         f" average.",
         ""
         if np.isnan([alike, unlike]).any()

@@ -185,6 +185,7 @@ def scores(report: Report, comparison: Comparison | None) -> None:
     }
     held_out = table["log_score"]
     report.say(
+        f"{see('tbl-scores', start=True)} has the result.",
         *(
             sentence.format(join(title for title in outcomes if outcomes[title] == outcome))
             for outcome, sentence in sentences.items()
