@@ -9,7 +9,8 @@ description: >-
   are the city’s own. Those of Los Angeles are approximate: we have only a point for each ZIP code,
   so we give it the land that is nearer to that point than to any other, clipped to the county and
   limited to one and a half times its true land area. A density there can be out by a half, and
-  more in a few places.
+  more in a few places. These data have no sales, so the median value of a home stands in as the
+  outcome to be forecast.
 files:
   - path: new-york-los-angeles/new-york.parquet
     publisher: US Census Bureau; City of New York (boundaries); GeoNames (names)
@@ -41,11 +42,11 @@ parameters:
     - median_household_income
     - wages_per_return
     - pct_below_poverty
-    - median_home_value
     - pct_owner_occupied
     - pct_multi_family
     - pct_no_vehicles
     - mean_travel_time_to_work_minutes
+  outcome: median_home_value
   population: population
   category: category
   radius: 2
@@ -62,7 +63,7 @@ parameters:
     - median_household_income=Income ($)
     - wages_per_return=Wages ($)
     - pct_below_poverty=In poverty (%)
-    - median_home_value=Home value ($)
+    - median_home_value=home value ($)
     - pct_owner_occupied=Owner-occupied (%)
     - pct_multi_family=Flats (%)
     - pct_no_vehicles=No car (%)

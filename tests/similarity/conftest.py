@@ -1,9 +1,13 @@
+from pathlib import Path
+
 import geopandas as gpd
 import mercantile
 import numpy as np
 import pandas as pd
 import pytest
 import shapely
+
+from citybook import similarity
 
 
 @pytest.fixture(scope="session")
@@ -62,5 +66,34 @@ def simulate():
         full = pd.DataFrame(values).add_prefix("v")
         covariance = loadings @ loadings.T + noise**2 * np.eye(columns)
         return full, full.mask(random.random(values.shape) < missing), covariance
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def cases():
+    return Path(__file__).parent / "cases"
+
+
+@pytest.fixture(scope="session")
+def search_of():
+    """The chapter's steps from files or frames to a search."""
+
+    def make(data, *, position=(), ids=(), pool=False, count=10, exclude_km=None, **options):
+        def taken(*names):
+            return {name: options.pop(name) for name in names if name in options}
+
+        files, grid = taken("target", "layers", "points", "sites"), taken("zoom", "catchment_km")
+        inputs = similarity.read_inputs(data, **files, columns=similarity.SiteColumns(**options))
+        study = similarity.build_study(inputs, **grid)
+        sites = similarity.locate_sites(study, position=position, ids=ids, pool=pool)
+        scaling = similarity.fit_scaling(study.places)
+        model = similarity.fit_ppca(scaling.apply(study.places))
+        twins = similarity.score_twins(
+            model, *map(scaling.apply, (sites.values, study.target.values))
+        )
+        return similarity.list_twins(
+            study, sites, scaling, twins, count=count, exclude_km=exclude_km
+        )
 
     return make

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from citybook import InputError
 from citybook.common.geography import distance_km
-from citybook.similarity import cell_shapes, count_points, to_grid
+from citybook.similarity import cell_shapes, count_points, to_catchments, to_grid
 
 VARIABLES = {"extensive": ["people"], "intensive": ["income"]}
 
@@ -154,3 +154,65 @@ def test_catchments_agree_with_geodesic_distances(layer, cell_key):
     counts = count_points(layer(shapely.points(lon, lat)), keys, radius_km=2)
     assert counts["points"].tolist() == (km <= 2).sum(axis=1).tolist()
     assert counts.attrs["excluded"]["points that no cell counts"] == (km > 2).all(axis=0).sum()
+
+
+def clipped_to_circles(areas, centres, radius_km):
+    """The people and the mean income in each circle, by clipping on a map centred there."""
+    rows = []
+    for centre in centres:
+        local = f"+proj=laea +lon_0={centre.x} +lat_0={centre.y} +datum=WGS84"
+        flat = areas.segmentize(0.005).to_crs(local).make_valid()
+        shared = flat.intersection(shapely.Point(0, 0).buffer(1_000 * radius_km, 1_024)).area
+        rows.append(
+            [areas["people"] @ (shared / flat.area), areas["income"] @ shared / shared.sum()]
+        )
+    return np.array(rows)
+
+
+@pytest.mark.parametrize(
+    ("lon", "lat", "side", "radius_km"),
+    [(-0.2, 51.4, 0.1, 0.05), (-0.2, 51.4, 0.1, 2), (20, 69, 0.1, 1), (30, -5, 3, 100)],
+)
+def test_catchments_agree_with_a_direct_overlay_with_holes_and_parts(
+    town, lon, lat, side, radius_km
+):
+    areas = town(lon, lat, side=side, count=15)
+    shapes = areas.geometry.to_numpy().copy()
+    middle = shapes[0].centroid
+    shapes[0] = shapes[0] - middle.buffer(side / 500)
+    shapes[1] = shapely.reverse(shapes[1] | shapely.Point(lon - side / 20, lat).buffer(side / 30))
+    areas = areas.set_geometry(list(shapes), crs=4326)
+    # In a hole, on a vertex, on an edge and at a corner.
+    centres = [
+        middle,
+        shapely.Point(shapes[2].exterior.coords[1]),
+        shapely.Point(lon, lat + side / 2),
+        shapely.Point(lon, lat),
+    ]
+    found = to_catchments(areas, gpd.GeoSeries(centres, crs=4326), radius_km=radius_km, **VARIABLES)
+    expected = clipped_to_circles(areas, centres, radius_km)
+    np.testing.assert_allclose(found[["people", "income"]], expected, rtol=1e-3)
+
+
+def test_catchments_conserve_totals_and_leave_empty_ground_missing(town):
+    areas = town(179.95, -17).to_crs(3832)
+    centres = gpd.GeoSeries.from_xy([-179.99, 179.99, 0], [-16.95] * 3, index=[*"abc"], crs=4326)
+    found = to_catchments(areas, centres, radius_km=12, **VARIABLES)
+    np.testing.assert_allclose(found["people"], [areas["people"].sum()] * 2 + [np.nan], rtol=1e-5)
+    assert found.loc["c", "covered"] == 0
+    inner = to_catchments(areas, centres[:2], radius_km=2, **VARIABLES)
+    np.testing.assert_allclose(inner[["covered", "catchment_km2"]], [[1, 4 * np.pi]] * 2)
+
+
+@pytest.mark.parametrize(
+    ("radius_km", "points", "message"), [(0, True, "above 0"), (1, False, "a point in every")]
+)
+def test_bad_catchments_are_named(town, radius_km, points, message):
+    areas = town(0, 50)
+    with pytest.raises(InputError, match=message):
+        to_catchments(
+            areas,
+            areas.representative_point() if points else areas,
+            radius_km=radius_km,
+            **VARIABLES,
+        )

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,6 +44,46 @@ def test_em_finds_the_maximum_that_a_general_optimiser_finds(simulate):
     np.testing.assert_allclose(model.mean, best.x[:3], atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    "draw", [n if n < 4 else pytest.param(n, marks=pytest.mark.slow) for n in range(24)]
+)
+def test_no_general_optimiser_finds_a_higher_peak_across_sizes_noises_gaps_and_skews(
+    simulate, draw
+):
+    random = np.random.default_rng(draw)
+    rows, size, noise = (
+        random.choice([40, 150, 1_000]),
+        random.integers(1, 3),
+        random.choice([0.1, 1, 4]),
+    )
+    table = simulate(rows, 4, size, noise, random.choice([0, 0.1, 0.4]), draw)[1].dropna(how="all")
+    table = (table - table.mean()) / table.std()
+    table = np.expm1(table / 2) if draw % 3 == 0 else table
+    groups = table.groupby([table[name].isna() for name in table])
+    patterns = [(np.flatnonzero(~np.array(gaps)), part.to_numpy()) for gaps, part in groups]
+
+    def loss(theta):
+        loadings, total = theta[5:].reshape(4, size), 0.0
+        covariance = loadings @ loadings.T + (1e-6 + theta[4] ** 2) * np.eye(4)
+        for seen, x in patterns:
+            part, centred = covariance[np.ix_(seen, seen)], x[:, seen] - theta[seen]
+            total += len(x) * np.linalg.slogdet(2 * np.pi * part)[1]
+            total += np.sum(centred.T * np.linalg.solve(part, centred.T))
+        return total / 2 / table.size
+
+    start = np.r_[np.zeros(4), 1, random.normal(0, 0.5, 4 * size)]
+    best = optimize.minimize(loss, start, method="L-BFGS-B")
+    assert fit_ppca(table, n_components=size).log_likelihood / table.size > -best.fun - 1e-3
+
+
+@pytest.mark.parametrize("fit", [fit_ppca, fit_scaling])
+def test_results_pickle_and_their_means_have_honest_errors(simulate, fit):
+    full, table, _ = simulate()
+    summary = pickle.loads(pickle.dumps(fit(table))).summary()
+    np.testing.assert_allclose(summary["std_error"], table.sem(), rtol=0.1)
+    np.testing.assert_allclose(summary["estimate"], full.mean(), atol=0.1)
+
+
 def test_simulated_truth_is_recovered(simulate):
     _, table, covariance = simulate(rows=20_000, missing=0.3)
     model = fit_ppca(table, n_components=2)
@@ -70,10 +112,11 @@ def test_the_checks_of_the_chapter_hold_on_awkward_tables(
     size, entries = 1 + seed % (table.shape[1] - 1), table.count().sum()
     model = fit_ppca(table, n_components=size, start=start, seed=seed, max_iterations=150)
     assert checks.largest_fall(model, entries) < checks.ROUNDING
-    direct = checks.direct_log_likelihood(model, table, pd.Series(1.0, table.index))
+    direct = checks.direct_log_likelihood(model, table)
     assert abs(direct - model.log_likelihood) / entries < checks.ROUNDING
     assert checks.variance_shortfall(model.impute(table), size) < checks.ROUNDING
     twins = score_twins(model, table.head(1), table, members=4, whiten=True)
+    assert checks.gap_error(twins) < 1e-3
     assert checks.planted_skill(twins)[0] == pytest.approx(1, abs=1e-9)
 
 
@@ -130,7 +173,7 @@ def test_more_than_64_columns_with_shared_patterns_of_gaps(simulate):
     ("change", "options", "message"),
     [
         (lambda table: table, {"n_components": 6}, "fewer components than variables"),
-        (lambda table: table, {"n_components": 0}, "1 or more"),
+        (lambda table: table, {"n_components": 0}, "at least 1"),
         (lambda table: table, {"row_weights": pd.Series([1.0])}, "same index"),
         (lambda table: table.assign(v0="a"), {}, '"v0" should hold numbers'),
         (lambda table: table.head(1), {}, "nothing to compare"),

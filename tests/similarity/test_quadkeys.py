@@ -39,7 +39,7 @@ def test_cell_areas_are_geodesic(lat):
     [
         (lambda: quadkeys_at(0, 88, zoom=5), "85.05"),
         (lambda: quadkeys_at(np.nan, 0, zoom=5), "missing"),
-        (lambda: quadkeys_at(0, 0, zoom=40), "1 to 23"),
+        (lambda: quadkeys_at(0, 0, zoom=40), "at most 23"),
         (lambda: cell_shapes(["0231", "231"]), "leading zeros"),
         (lambda: cell_shapes(["0291"]), "0291"),
     ],

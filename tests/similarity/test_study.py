@@ -4,19 +4,30 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from pyproj import Geod
 
 from citybook import InputError
-from citybook.similarity import cell_shapes, to_grid
-from citybook.similarity import study as study_module
-from citybook.similarity.reading import Columns, read_inputs
-from citybook.similarity.sites import locate_sites
-from citybook.similarity.study import build_study
+from citybook.similarity import (
+    SiteColumns,
+    build_study,
+    cell_shapes,
+    locate_sites,
+    read_inputs,
+    to_grid,
+)
 
-COLUMNS = Columns(extensive=["people"], intensive=["income"])
+COLUMNS = SiteColumns(extensive=["people"], intensive=["income"])
 
 
-def study_of(data, *, columns=COLUMNS, zoom=15, radius_km=None, **files):
-    return build_study(read_inputs(data, columns=columns, **files), zoom=zoom, radius_km=radius_km)
+def study_of(data, *, columns=COLUMNS, zoom=15, radius_km=None, catchment_km=None, **files):
+    inputs = read_inputs(data, columns=columns, **files)
+    return build_study(inputs, zoom=zoom, radius_km=radius_km, catchment_km=catchment_km)
+
+
+def by_key(region):
+    return region.cells.values.join(region.cells.about["place"]).set_axis(
+        region.cells.about["cell"]
+    )
 
 
 @pytest.fixture
@@ -37,7 +48,8 @@ def test_equal_densities_are_equal_at_any_latitude_and_any_cover(layer):
     study = study_of(uniform(1), target=uniform(60))
     assert study.origin.side_km > 1.9 * study.target.side_km
     assert study.target.about["covered"].between(0.25, 0.9).any()
-    np.testing.assert_allclose(study.values["people per km²"], 2_500, rtol=1e-8)
+    for region in study.regions:
+        np.testing.assert_allclose(region.values["people per km²"], 2_500, rtol=1e-8)
 
 
 def test_layers_of_different_resolution_meet_on_the_grid(layer, cell_box, cell_key):
@@ -45,9 +57,10 @@ def test_layers_of_different_resolution_meet_on_the_grid(layer, cell_box, cell_k
     coarse = layer([cell_box(-3, -3, 1.5, 3), cell_box(1.5, -3, 3.125, 3)], income=[10, 30])
     study = study_of(fine, layers=[coarse])
     cells = [cell_key(x, 0) for x in range(4)]
-    np.testing.assert_allclose(study.origin.values.loc[cells, "income"], [10, 20, 30, np.nan])
-    assert study.origin.about.loc[cells, "place"].tolist() == [*"abcd"]
-    assert study.adjusted == {"values known for too little of their cell, made missing": 1}
+    np.testing.assert_allclose(by_key(study.origin).loc[cells, "income"], [10, 20, 30, np.nan])
+    np.testing.assert_allclose(study.places["income"], [10, 20, 30, np.nan])
+    assert by_key(study.origin).loc[cells, "place"].tolist() == [*"abcd"]
+    assert study.adjusted == {"values known for too little of their cell, made missing": 2}
 
 
 def test_thin_cells_are_counted_and_can_still_hold_a_site(layer, cell_box):
@@ -57,7 +70,7 @@ def test_thin_cells_are_counted_and_can_still_hold_a_site(layer, cell_box):
     assert study.totals[["in_file", "on_grid"]].to_numpy().tolist() == [[14, pytest.approx(14)]]
     sites = locate_sites(study, position=cell_box(2, 0, 2.125, 1).centroid.coords[0])
     assert sites.values["income"].tolist() == pytest.approx([2])
-    assert sites.own_places == {"Area 2": "Area 2"}
+    assert sites.parts["place"].tolist() == ["Area 2"]
 
 
 def test_overlaps_are_found_even_inside_one_cell(layer, cell_box):
@@ -70,7 +83,7 @@ def test_parts_that_repeat_an_id_and_its_values_are_counted_once(layer, cell_box
     shapes = [cell_box(x, 0, x + 1, 1) for x in (0, 2, 4)]
     study = study_of(layer(shapes, id=["01", "01", "02"], people=[10, 10, 3], income=[1, 1, 2]))
     assert study.totals["on_grid"].tolist() == pytest.approx([13])
-    assert sorted(study.origin.about["place"]) == ["01", "01", "02"]
+    assert sorted(study.origin.cells.about["place"]) == ["01", "01", "02"]
     assert study.adjusted == {"rows merged with another of the same id and values": 1}
 
 
@@ -81,7 +94,7 @@ def test_rounded_points_get_a_catchment_unless_told_otherwise(town):
     by_cell, by_catchment = (study_of(areas, points=[points]) for points in (precise, rounded))
     assert (by_cell.rounding_km, by_cell.radius_km) == (0, 0)
     assert (by_catchment.rounding_km, by_catchment.radius_km) == (pytest.approx(1.112), 2.2)
-    cells = by_cell.everywhere.values
+    cells = by_key(by_cell.everywhere).drop(columns="place")
     km2 = cell_shapes(cells.index).to_crs(6933).area / 1e6
     assert cells.iloc[:, -1] @ km2 == pytest.approx(3_000)
     inner = by_catchment.origin.about.eval("-0.165 < lon < -0.135 and 51.43 < lat < 51.47")
@@ -98,20 +111,22 @@ def test_a_top_coded_variable_is_pointed_out(town):
 
 
 def test_a_ready_table_needs_no_geometry_and_no_list_of_variables(stores):
-    study = study_of(stores, columns=Columns())
+    study = study_of(stores, columns=SiteColumns())
     assert study.origin is study.target
-    assert list(study.origin.values.index) == ["High St (007)", "High St (008)", "Mill"]
-    np.testing.assert_array_equal(study.values, [[1200.5, 4], [900.25, np.nan], [450, 9]])
+    assert list(study.origin.about["place"]) == ["High St (007)", "High St (008)", "Mill"]
+    np.testing.assert_array_equal(study.places, [[1200.5, 4], [900.25, np.nan], [450, 9]])
     assert study.excluded == {"rows with no value for any variable": 1}
     assert list(locate_sites(study, ids=["008", "Mill"]).values["Sales"]) == [900.25, 450]
 
 
 def test_a_file_of_sites_may_give_ids_or_values_of_its_own(stores):
-    study = study_of(stores, columns=Columns())
-    by_id = locate_sites(study, file=pd.DataFrame({"id": ["010"], "name": ["Flagship"]}))
+    def sites_in(**columns):
+        return locate_sites(study_of(stores, columns=None, sites=pd.DataFrame(columns)))
+
+    by_id = sites_in(id=["010"], name=["Flagship"])
     assert by_id.values["Staff"].to_dict() == {"Flagship": 9}
-    assert by_id.own_places == {"Flagship": "Mill"}
-    planned = locate_sites(study, file=pd.DataFrame({"staff": [6], "sales": [np.nan]}))
+    assert by_id.parts["place"].to_dict() == {"Flagship": "Mill"}
+    planned = sites_in(staff=[6], sales=[np.nan])
     np.testing.assert_array_equal(planned.values, [[np.nan, 6]])
 
 
@@ -119,22 +134,18 @@ def test_a_table_of_quadkeys_gives_the_same_rows_as_its_polygons(layer, cell_box
     areas = layer([cell_box(0, 0, 2, 2), cell_box(2, 0, 3, 2)], people=[80, 10], income=[1, 2])
     grid = to_grid(areas, zoom=15, extensive=["people"], intensive=["income"])
     grid[["people", "income"]].to_csv(tmp_path / "cells.csv")
-    found, expected = (study_of(data).origin.values for data in (tmp_path / "cells.csv", areas))
+    found, expected = (
+        by_key(study_of(data).origin).drop(columns="place")
+        for data in (tmp_path / "cells.csv", areas)
+    )
     pd.testing.assert_frame_equal(found, expected)
 
 
 def test_sites_outside_the_origin_are_counted(town):
     file = pd.DataFrame({"Longitude": [0.05, 7, 0.02], "Latitude": [50.05, 7, 50.02]})
-    sites = locate_sites(study_of(town(0, 50), target=town(9, 45, seed=1)), file=file)
+    sites = locate_sites(study_of(town(0, 50), target=town(9, 45, seed=1), sites=file))
     assert list(sites.values.index) == ["Site 1", "Site 3"]
-    assert (sites.excluded, sites.own_places) == ({"sites outside the origin": 1}, {})
-
-
-def test_a_site_cannot_be_its_own_twin_in_a_target_that_contains_the_origin(town):
-    whole = town(0, 50)
-    study = study_of(pd.concat([whole, town(1, 50, seed=1)], ignore_index=True), target=whole)
-    sites = locate_sites(study, position=[0.05, 50.05])
-    assert sites.own_places == sites.about["place"].to_dict()
+    assert sites.excluded == {"sites outside the origin": 1}
 
 
 def test_two_layers_of_one_file_can_be_origin_and_target(town, tmp_path):
@@ -146,13 +157,78 @@ def test_two_layers_of_one_file_can_be_origin_and_target(town, tmp_path):
         study_of(path)
 
 
-def test_the_sample_for_the_fit_weights_places_equally(town, monkeypatch):
-    monkeypatch.setattr(study_module, "FITTED_ROWS", 400)
-    study = study_of(town(0, 50), zoom=17)
-    places = study.origin.about["place"].to_numpy()[study.sample.index]
-    assert len(study.sample) <= 400 < len(study.values)
-    assert study.sample.sum() == pytest.approx(40)
-    np.testing.assert_allclose(study.sample.groupby(places).sum(), 1, atol=0.5)
+@pytest.mark.parametrize("site", [{"position": [10.046, 50.046]}, {"ids": ["SMALL"]}])
+def test_an_area_smaller_than_a_cell_is_described_by_itself(cases, site):
+    columns = SiteColumns(extensive=["people"], intensive=["income", "age"])
+    sites = locate_sites(study_of(cases / "small-area/areas.geojson", columns=columns), **site)
+    km2 = (
+        abs(
+            Geod(ellps="WGS84").geometry_area_perimeter(
+                shapely.box(10.045, 50.045, 10.047, 50.047)
+            )[0]
+        )
+        / 1e6
+    )
+    assert sites.values.loc["SMALL"].tolist() == pytest.approx([3397 / km2, 45, 44])
+
+
+def test_premises_take_the_figures_of_the_area_that_holds_them_in_any_layer(town):
+    home, away = town(0, 50), town(9, 45, seed=1)
+    offers = pd.concat([home[:2], away[:1]], ignore_index=True)
+    spots = offers.representative_point()
+    premises = pd.DataFrame({"name": [*"ABCD"], "lon": [*spots.x, 3], "lat": [*spots.y, 3]})
+    study = study_of(
+        home, target=premises, layers=[away.rename(columns=str.upper).set_geometry("GEOMETRY")]
+    )
+    density = offers["people"] / offers.to_crs(6933).area * 1e6
+    np.testing.assert_allclose(study.target.values, np.c_[density, offers["income"]], rtol=1e-6)
+    assert study.excluded["rows with no value for any variable"] == 1
+
+
+def test_a_catchment_describes_sites_cells_and_points_alike(layer, cell_box):
+    halves = layer(
+        [cell_box(0, 0, 5, 10), cell_box(5, 0, 10, 10)], people=[1e3, 3e3], income=[10, 30]
+    )
+    x, y = cell_box(4, 4, 6, 6).centroid.coords[0]
+    shops = pd.DataFrame({"lon": [x + 1e-5] * 3 + [x + 0.03], "lat": y + 1e-5})
+    columns = SiteColumns(extensive=["people"], intensive=["income"], population="people")
+    study = study_of(halves, columns=columns, catchment_km=1, points=[shops])
+    density = 4e3 / halves.to_crs(6933).area.sum() * 1e6
+    site = locate_sites(study, position=[x, y]).values.iloc[0]
+    assert site.tolist() == pytest.approx([density, 25, 3 / np.pi], rel=1e-5)
+    assert study.origin.cells.values["income"].round(1).nunique() == 4
+
+
+def test_a_catchment_that_only_grazes_the_areas_is_not_described(town):
+    premises = pd.DataFrame({"lon": [0.05, 0.05], "lat": [50.05, 50.115]})
+    study = study_of(town(0, 50), target=premises, catchment_km=2)
+    assert study.target.about["place"].tolist() == ["Row 1"]
+
+
+def test_columns_match_across_files_whatever_their_case(town):
+    home, away = town(0, 50), town(9, 45, seed=1)
+    options = {"population": "People", "place_id": "Id", "outcome": "RENT"}
+    columns = SiteColumns(extensive=["people"], intensive=["Income", "rent"], **options)
+    loud = away.rename(columns={name: name.upper() for name in ("id", "people", "income", "rent")})
+    found, expected = (study_of(home, target=each, columns=columns) for each in (loud, away))
+    pd.testing.assert_frame_equal(found.target.values, expected.target.values)
+    pd.testing.assert_frame_equal(found.target.about, expected.target.about)
+    assert found.variables["column"].tolist() == ["people", "Income"]
+    assert found.target.places.about["outcome"].tolist() == away["rent"].tolist()
+
+
+@pytest.mark.parametrize("as_sites", [False, True])
+def test_with_no_site_the_best_stores_are_pooled(town, as_sites):
+    areas = town(0, 50)
+    spots = areas.representative_point()
+    stores = pd.DataFrame({"lon": spots.x, "lat": spots.y, "Sales": areas["rent"]})[:15]
+    files = {"data": areas, "sites": stores} if as_sites else {"data": stores, "layers": [areas]}
+    sites = locate_sites(
+        study_of(**files, columns=SiteColumns(intensive=["income"], outcome="sales"))
+    )
+    best = areas[:15].nlargest(3, "rent")["income"].median()
+    assert sites.values.to_dict("index") == {"the best sites": {"income": best}}
+    assert sites.stores.about["outcome"].tolist() == stores["Sales"].tolist()
 
 
 def test_weights_are_found_by_column_or_label(town):
@@ -174,14 +250,16 @@ def test_weights_are_found_by_column_or_label(town):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"columns": Columns()}, 'has "people", "income", "rent"'),
-        ({"columns": Columns(extensive=["peple"])}, 'Did you mean "people"'),
-        ({"columns": Columns(extensive=["people"], intensive=["people"])}, "cannot be both"),
-        ({"columns": Columns(intensive=["rent"], population="folk")}, 'no column "folk"'),
-        ({"target": pd.DataFrame({"people": [1], "income": [2]})}, "holds polygons but"),
+        ({"columns": SiteColumns()}, 'has "people", "income", "rent"'),
+        ({"columns": SiteColumns(extensive=["peple"])}, 'Did you mean "people"'),
+        ({"columns": SiteColumns(extensive=["people"], intensive=["people"])}, "cannot be both"),
+        ({"columns": SiteColumns(intensive=["rent"], population="folk")}, 'no column "folk"'),
+        ({"target": pd.DataFrame({"people": [1], "income": [2]})}, "with no area"),
+        ({"target": pd.DataFrame({"name": ["A"]})}, 'no column "people"'),
+        ({"columns": SiteColumns(intensive=["rent"], outcome="Rent")}, "is the outcome"),
+        ({"columns": SiteColumns(intensive=["rent"], outcome="sale")}, 'no column "sale"'),
         ({"points": [pd.DataFrame({"lon": [50.05], "lat": [0.05]})]}, "swapped"),
         ({"points": [pd.DataFrame({"lon": [9.0], "lat": [9.0]})]}, "do not overlap"),
-        ({"zoom": 4}, 'Raise "zoom"'),
     ],
 )
 def test_bad_studies_are_named(town, options, message):
@@ -196,9 +274,10 @@ def test_bad_studies_are_named(town, options, message):
         ({"position": [50.05, 0.05]}, "swapped"),
         ({"position": [9, 9]}, "lies outside"),
         ({"ids": ["1"]}, "matches no row"),
-        ({"file": pd.DataFrame({"people": [1]})}, 'needs columns "lon" and "lat"'),
+        ({"sites": pd.DataFrame({"people": [1]})}, 'needs columns "lon" and "lat"'),
     ],
 )
 def test_bad_sites_are_named(town, options, message):
     with pytest.raises(InputError, match=message):
-        locate_sites(study_of(town(0, 50), zoom=13), **options)
+        sites = {key: value for key, value in options.items() if key != "sites"}
+        locate_sites(study_of(town(0, 50), zoom=13, sites=options.get("sites")), **sites)

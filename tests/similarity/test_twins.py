@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,12 +7,13 @@ from scipy import stats
 
 from citybook import InputError
 from citybook.similarity import (
-    checks,
+    Trial,
     fair_score,
     fit_ppca,
     hide_values,
     score_twins,
     shortlist,
+    simulate_gaps,
     withhold_variables,
 )
 
@@ -135,6 +134,22 @@ def test_hiding_values_does_not_help_a_place_onto_the_list(
     assert np.mean(gains) < 0.005
 
 
+@pytest.mark.parametrize("hidden", [0.1, 0.4, 0.75])
+def test_hiding_values_does_not_make_a_place_look_like_the_sites_city(hidden):
+    shares = pd.concat([simulate_gaps(hidden=hidden, seed=seed) for seed in range(3)], axis=1)
+    assert shares.loc["charged"].mean() < shares.loc["whole"].mean() < shares.loc["drawn"].mean()
+
+
+def test_a_variable_that_the_targets_all_lack_is_filled_from_the_first_model(fitted):
+    model, full, _ = fitted
+    targets = full.assign(v0=np.nan)
+    refitted = score_twins(model, full.head(1), targets).ensemble.target_model
+    assert (
+        np.corrcoef(refitted.impute(targets)["v0"], full["v0"])[0, 1]
+        > 0.9 * np.corrcoef(model.impute(targets)["v0"], full["v0"])[0, 1]
+    )
+
+
 def test_members_keep_from_ninety_percent_of_the_variance_to_all_of_it(fitted):
     model, full, _ = fitted
     shares = np.cumsum(np.linalg.eigvalsh(model.covariance)[::-1]) / np.trace(model.covariance)
@@ -155,7 +170,8 @@ def test_order_does_not_matter_and_the_seed_does(fitted):
 def test_a_row_scores_the_same_whether_or_not_its_gaps_are_common(fitted):
     model, full, table = fitted
     copies = table[table.isna().any(axis=1)].iloc[[0] * 300]
-    few, many = (score_twins(model, full.head(1), pd.concat([copies[:n], table])) for n in (1, 300))
+    tables = (pd.concat([copies[:n], table]) for n in (1, 300))
+    few, many = (score_twins(model, full.head(1), each, target_model=model) for each in tables)
     scores = [(1 - each.skill.iloc[0, 0]) * each.baseline[0] for each in (few, many)]
     assert scores[0] == pytest.approx(scores[1], rel=1e-9)
     assert many.skill[0][:300].nunique() == 1
@@ -200,8 +216,8 @@ def test_too_many_pairs_are_refused(fitted):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"members": 1}, "2 or more"),
-        ({"members": 10**6}, "limit is 2,000"),
+        ({"members": 1}, "at least 2"),
+        ({"members": 10**6}, "at most 2,000"),
         ({"weights": {"v9": 2}}, 'no column "v9"'),
         ({"weights": {"v1": 0}}, "above zero"),
     ],
@@ -232,11 +248,47 @@ def test_twins_predict_a_withheld_variable_only_if_it_is_related(simulate):
     assert errors.loc["noise", "random"] == pytest.approx(2 / np.sqrt(np.pi), rel=0.1)
 
 
-def test_the_checks_can_fail(fitted):
-    model, _, table = fitted
-    totals = pd.DataFrame({"in_file": [100.0], "on_grid": [99.0], "size": [100.0]})
-    assert checks.conservation_error(totals) == pytest.approx(0.01)
-    assert checks.largest_fall(replace(model, history=pd.Series([-9.0, -5, -7])), 4) == 0.5
-    wrong = replace(model, noise_variance=2 * model.noise_variance)
-    direct = checks.direct_log_likelihood(wrong, table, pd.Series(1.0, table.index))
-    assert direct < model.log_likelihood - 10
+def test_twins_are_named_as_failing_only_on_an_unrelated_variable(simulate):
+    table = simulate(rows=200, missing=0, noise=0.2)[0]
+    trial = withhold_variables(table[:50], table.assign(v0=table["v0"].to_numpy()[::-1])[50:])
+    assert trial.failed["unwhitened"] == ["v0"]
+    assert trial.verdict("unwhitened") == "better"
+
+
+def test_plain_distance_ties_the_ensemble_on_complete_rows(simulate):
+    table = simulate(rows=300, missing=0, noise=1)[0]
+    overall = withhold_variables(table[:100], table).overall
+    assert overall["plain"] == pytest.approx(overall["unwhitened"], rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "runs"),
+    [
+        (40, 4, 20),
+        *(pytest.param(*each, marks=pytest.mark.slow) for each in [(40, 4, 200), (15, 2, 200)]),
+    ],
+)
+def test_noise_is_hardly_ever_said_to_reach_beyond_its_variables(simulate, rows, columns, runs):
+    tables = (simulate(rows, columns, 0, 1, 0, seed)[0] for seed in range(runs))
+    trials = [withhold_variables(table, table) for table in tables]
+    assert np.mean([trial.verdict("unwhitened") == "better" for trial in trials]) <= 0.025
+    sizes = [trial.gains["unwhitened"] / trial.std_errors["unwhitened"] for trial in trials]
+    assert 0.6 < np.std(sizes) < 1.3
+
+
+@pytest.mark.parametrize(
+    ("gain", "error", "verdict"),
+    [
+        (0.3, 0.1, "better"),
+        (-0.3, 0.1, "worse"),
+        (0.02, 0.005, "level"),
+        (0.2, 0.1, "too few"),
+        (0.5, np.nan, "too few"),
+    ],
+)
+def test_a_trials_verdict_allows_for_chance_and_for_size(gain, error, verdict):
+    overall = pd.Series({"ours": 1 - gain, "naive": 1})
+    trial = Trial(
+        pd.DataFrame(), overall, pd.Series({"ours": gain}), pd.Series({"ours": error}), 9, {}
+    )
+    assert trial.verdict("ours") == verdict

@@ -8,7 +8,7 @@ from citybook.common.arrays import Floats
 from citybook.similarity.posterior import Block, Parameters, Posterior
 
 
-class Rows:
+class WeightedRows:
     """Weighted rows, centred near their mean, with the sums that no iteration changes."""
 
     def __init__(self, blocks: Sequence[Block], weights: Floats) -> None:
@@ -32,7 +32,7 @@ class Rows:
         self.least_noise = max(1e-6 * variances.min(), 1e-12 * variances.max())
 
 
-def principal_start(rows: Rows, components: int) -> Parameters:
+def principal_start(rows: WeightedRows, components: int) -> Parameters:
     """Tipping and Bishop's solution for complete data, applied to the pairwise covariances."""
     variances, axes = (part[..., ::-1] for part in np.linalg.eigh(rows.covariance))
     # Pairwise covariances can have negative eigenvalues, whose size says how rough they are.
@@ -41,7 +41,7 @@ def principal_start(rows: Rows, components: int) -> Parameters:
     return Parameters(np.zeros(len(axes)), axes[:, :components] * lengths, noise)
 
 
-def random_start(rows: Rows, components: int, seed: int) -> Parameters:
+def random_start(rows: WeightedRows, components: int, seed: int) -> Parameters:
     variances = np.diag(rows.covariance)
     draws = np.random.default_rng(seed).normal(size=(len(variances), components))
     loadings = draws * np.sqrt(variances / (components + 1))[:, None]
@@ -49,7 +49,7 @@ def random_start(rows: Rows, components: int, seed: int) -> Parameters:
 
 
 def maximise(
-    rows: Rows, parameters: Parameters, *, tolerance: float, max_iterations: int
+    rows: WeightedRows, parameters: Parameters, *, tolerance: float, max_iterations: int
 ) -> tuple[Parameters, list[float], bool]:
     """The last parameters, the log-likelihood of each iterate, and whether it levelled off."""
     history: list[float] = []
@@ -62,7 +62,7 @@ def maximise(
         parameters = _update(rows, moments, cross)
 
 
-def _expect(rows: Rows, parameters: Parameters) -> tuple[float, Floats, Floats]:
+def _expect(rows: WeightedRows, parameters: Parameters) -> tuple[float, Floats, Floats]:
     """The E step: the log-likelihood, and two sums over the rows that have each variable.
 
     With `y = (z, 1)`, `moments` sums `E[y y']` and `cross` sums `x E[y]`. One more matrix at the
@@ -94,7 +94,7 @@ def _expect(rows: Rows, parameters: Parameters) -> tuple[float, Floats, Floats]:
     return log_likelihood, moments, cross
 
 
-def _update(rows: Rows, moments: Floats, cross: Floats) -> Parameters:
+def _update(rows: WeightedRows, moments: Floats, cross: Floats) -> Parameters:
     """The M step: regress each variable on the components, over the rows that have it."""
     fitted = np.linalg.solve(moments[:-1], cross[:, :, None])[:, :, 0]
     loadings, mean = fitted[:, :-1], fitted[:, -1]

@@ -1,7 +1,7 @@
 """Distances between rows that may have gaps, under an ensemble of truncations, and their skill."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from citybook.common.arrays import Floats, Integers
 from citybook.common.errors import InputError
+from citybook.common.validation import check_integer, check_seed
 from citybook.inputs.columns import require_columns
-from citybook.similarity.frames import numbers_in, require_whole, weights_for
+from citybook.similarity.frames import numbers_in, weights_for
 from citybook.similarity.posterior import Posterior
-from citybook.similarity.ppca import PPCA, enough_components, posteriors
+from citybook.similarity.ppca import PPCA, enough_components, posteriors, refit
 
 MAX_PAIRS = 50_000_000
 MAX_MEMBERS = 2_000
@@ -24,10 +25,12 @@ class Ensemble:
     """The choices of each member: how many components it keeps, and its random numbers.
 
     The rows of `projection` turn variables into scores, weighted and whitened as asked.
-    `variances` are those of the components before any whitening.
+    `variances` are those of the components before any whitening. `target_model` fills the
+    targets' gaps, and `model` those of the sites.
     """
 
     model: PPCA
+    target_model: PPCA
     projection: Floats
     variances: Floats
     kept: Integers
@@ -39,6 +42,20 @@ class Ensemble:
     def fewest(self) -> int:
         """The fewest components that a member can keep."""
         return enough_components(self.variances)
+
+    def rescore(self, sites: pd.DataFrame, targets: pd.DataFrame) -> "Twins":
+        """`score_twins` for other rows, with this ensemble's model and options."""
+        weights = {name: self.weights.get(name, 1) for name in self.model.mean.index}
+        return score_twins(
+            self.model,
+            sites,
+            targets,
+            members=len(self.kept),
+            whiten=self.whiten,
+            weights=weights,
+            target_model=self.target_model,
+            seed=self.seed,
+        )
 
     def draws(self, stream: int, rows: int = 1) -> Floats:
         """Centred rows drawn from the model, by member, variable and row.
@@ -111,6 +128,9 @@ def fair_score(distances: ArrayLike) -> Floats:
 
     The `K` members lie along the last axis. `S` is also the mean, over all pairs of members, of
     the smaller distance, which one sort gives.
+
+    >>> float(fair_score([1.0, 3.0]))
+    1.0
     """
     ordered = np.array(distances, float, order="C", ndmin=1)
     members = ordered.shape[-1]
@@ -134,6 +154,7 @@ def score_twins(
     whiten: bool = False,
     weights: Mapping[str, float] | None = None,
     row_weights: pd.Series | None = None,
+    target_model: PPCA | None = None,
     seed: int = 0,
 ) -> Twins:
     """Score every target as a twin of every site. Both are on the scale that `model` was fitted on.
@@ -147,6 +168,14 @@ def score_twins(
 
     `whiten` gives each component the same variance. `weights` multiplies the squared differences
     of the variables that it names. `row_weights` says how much each target counts in the average.
+
+    A gap should make a target look like other targets, not like the sites. So `target_model` fills
+    the targets' gaps. By default it is `model` refitted to them, if there are 30 or more.
+
+    >>> from citybook.similarity import fit_ppca
+    >>> table = pd.DataFrame({"age": [-2, -1, 3]})
+    >>> score_twins(fit_ppca(table), table.head(1), table).skill[0].tolist()
+    [1.0, 0.5, -1.5]
     """
     ensemble = draw_ensemble(model, members=members, whiten=whiten, weights=weights, seed=seed)
     variables = list(model.mean.index)
@@ -155,12 +184,14 @@ def score_twins(
     targets = numbers_in(targets, variables, "The table of targets")
     _require_room(sites, targets, members)
     counts = weights_for(targets, row_weights)
+    target_model = target_model.only(variables) if target_model else refit(model, targets, counts)
+    ensemble = replace(ensemble, target_model=target_model)
     known = np.full((2, len(variables), len(sites)), np.nan)
     for posterior in posteriors(model, sites):
         known[:, :, posterior.block.rows] = ensemble.beliefs(posterior)
     score = np.full((len(sites), len(targets)), np.nan)
     total, count = np.zeros(len(variables)), 0.0
-    for posterior in posteriors(model, targets):
+    for posterior in posteriors(target_model, targets):
         rows = posterior.block.rows
         total, count = total + posterior.completed() @ counts[rows], count + counts[rows].sum()
         step, beliefs = max(1, _MOST_DISTANCES // len(rows)), ensemble.beliefs(posterior)
@@ -188,10 +219,8 @@ def score_twins(
 def draw_ensemble(
     model: PPCA, *, members: int, whiten: bool, weights: Mapping[str, float] | None, seed: int
 ) -> Ensemble:
-    require_whole(members, "members", least=2)
-    require_whole(seed, "seed", least=0)
-    if members > MAX_MEMBERS:
-        raise InputError(f'"members" is {members:,}, and the limit is {MAX_MEMBERS:,}. Try 100.')
+    check_integer("members", members, least=2, most=MAX_MEMBERS)
+    check_seed(seed)
     given = {} if weights is None else dict(weights)
     require_columns([*model.mean.index, *model.left_out], given, "The model")
     importance = np.array([given.get(name, 1) for name in model.mean.index], float)
@@ -207,7 +236,7 @@ def draw_ensemble(
     projection = axes.T @ stretch / (np.sqrt(variances)[:, None] if whiten else 1)
     random = np.random.default_rng([seed, 0])
     kept = random.integers(enough_components(variances), len(variances), members, endpoint=True)
-    return Ensemble(model, projection, variances, kept, seed, whiten, given)
+    return Ensemble(model, model, projection, variances, kept, seed, whiten, given)
 
 
 def _require_room(sites: pd.DataFrame, targets: pd.DataFrame, members: int) -> None:

@@ -1,7 +1,6 @@
 """Validate the frames and options that the library is given."""
 
 from collections.abc import Sequence
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -99,8 +98,3 @@ def require_variation(table: pd.DataFrame, left_out: dict[str, str]) -> None:
             "No variable differs from one row to another, so there is nothing to compare. "
             + (f"These are constant or empty: {listing(left_out)}." if left_out else "")
         )
-
-
-def require_whole(value: int, name: str, *, least: int) -> None:
-    if not isinstance(value, Integral) or value < least:
-        raise InputError(f'"{name}" should be a whole number, {least} or more, not {value!r}.')

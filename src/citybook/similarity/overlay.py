@@ -22,29 +22,59 @@ _SLIVER = 1e-8
 
 
 @dataclass(frozen=True)
-class Overlay:
-    """The cells that polygons touch, in quadkey order, and the pieces that they share.
+class Pieces:
+    """What some polygons share with some shapes, here all called cells, and the areas of both.
 
     Piece `k` is the part of polygon `polygon[k]` in cell `cell[k]`, and has the area `km2[k]`.
     """
 
-    zoom: int
-    column: Integers
-    row: Integers
     cell_km2: Floats
+    polygon_km2: Floats
     polygon: Integers
     cell: Integers
     km2: Floats
 
     def cell_sums(self, pieces: Floats) -> Floats:
         """Add up a value of each piece within each cell."""
-        return np.asarray(np.bincount(self.cell, pieces, len(self.row)), float)
+        return np.asarray(np.bincount(self.cell, pieces, len(self.cell_km2)), float)
+
+
+@dataclass(frozen=True)
+class Overlay(Pieces):
+    """Pieces on the grid, with the cells that the polygons touch, in quadkey order."""
+
+    zoom: int
+    column: Integers
+    row: Integers
+
+
+def clipped(polygons: shapely.STRtree, shapes: NDArray[np.object_]) -> Pieces:
+    """Lay polygons over any other shapes, by clipping each pair. All are in degrees."""
+    shape, polygon = polygons.query(shapes)
+    one, other = shapes[shape], polygons.geometries[polygon]
+    shape_km2, polygon_km2 = ground_km2(shapes), ground_km2(polygons.geometries)
+    # Layers often share their outlines, and then the neighbours need no clipping either.
+    same = shapely.equals_identical(one, other)
+    cut = ~np.isin(shape, shape[same])
+    km2 = np.where(same, shape_km2[shape], 0)
+    km2[cut] = ground_km2(shapely.intersection(one[cut], other[cut]))
+    real = km2 > _SLIVER * np.minimum(shape_km2[shape], polygon_km2[polygon])
+    return Pieces(shape_km2, polygon_km2, polygon[real], shape[real], km2[real])
+
+
+def ground_km2(shapes: NDArray[np.object_]) -> Floats:
+    """The area on the ground of shapes in degrees."""
+
+    def keep_areas(points: Floats) -> Floats:
+        return np.column_stack([points[:, 0] / 360, grid.band_km2(points[:, 1])])
+
+    return shapely.area(shapely.transform(shapes, keep_areas))
 
 
 def overlay(polygons: NDArray[np.object_], zoom: int) -> Overlay:
     """Lay valid polygons, in degrees, over the grid."""
     grid.require_zoom(zoom)
-    lon, lat, start, owner, sign = _edges(polygons)
+    lon, lat, start, owner, sign = edges(polygons)
     x, map_y = grid.map_position(lon, lat, zoom)
     _require_room(x, map_y, start, sign, zoom)
     first_column, first_row = int(np.floor(x.min())) - 1, int(np.floor(map_y.min())) - 1
@@ -83,10 +113,12 @@ def overlay(polygons: NDArray[np.object_], zoom: int) -> Overlay:
     piece = np.empty(len(codes), np.int64)
     piece[cell] = np.arange(len(cell))
     column, row = column[piece], row[piece]
-    return Overlay(zoom, column, row, grid.cell_km2(row, zoom), polygon[real], cell, km2[real])
+    whole = np.bincount(polygon[real], km2[real], len(polygons))
+    pieces = polygon[real], cell, km2[real]
+    return Overlay(grid.cell_km2(row, zoom), whole, *pieces, zoom, column, row)
 
 
-def _edges(polygons: NDArray[np.object_]) -> tuple[Floats, Floats, Integers, Integers, Floats]:
+def edges(polygons: NDArray[np.object_]) -> tuple[Floats, Floats, Integers, Integers, Floats]:
     """All vertices; then for each edge its first vertex, its polygon and its ring's direction."""
     _, points, offsets = shapely.to_ragged_array(polygons, include_z=False)
     lon, lat = np.ascontiguousarray(points.T)

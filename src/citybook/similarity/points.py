@@ -9,6 +9,7 @@ import pandas as pd
 from citybook.common.arrays import Floats, Integers
 from citybook.common.errors import InputError
 from citybook.common.geography import ELLIPSOID, LON_LAT
+from citybook.common.validation import check_number
 from citybook.inputs.columns import require_columns
 from citybook.inputs.geometry import require_crs
 from citybook.similarity import quadkeys as grid
@@ -29,17 +30,16 @@ def count_points(
     A cell with no points has a count of zero. With `radius_km`, a cell counts the points within
     that distance of its centre, which suits points that are sparse or coarsely placed.
     `attrs["excluded"]` gives the number of points that no cell counts.
+
+    >>> shops = gpd.GeoDataFrame(geometry=gpd.points_from_xy([5, 6, -5], [5, 6, 5]), crs=4326)
+    >>> count_points(shops, ["0", "1", "2"])["points"].tolist()
+    [1, 2, 0]
     """
-    if not isinstance(points, gpd.GeoDataFrame) or not (points.geom_type == "Point").all():
-        raise InputError("The points should be a GeoDataFrame with a point in every row.")
-    require_crs(points.geometry, "The layer of points")
+    lon, lat = degrees_of(points, "The layer of points")
     require_columns(points.columns, [category] if category else [], "The layer of points")
-    if radius_km is not None and not 0 <= radius_km < np.inf:
-        raise InputError(f'"radius_km" should be zero or more, not {radius_km!r}.')
+    check_number("radius_km", radius_km or 0, least=0)
     keys = pd.Index(cells.index if isinstance(cells, pd.DataFrame) else cells, dtype="str")
     column, row, zoom = grid.parse_keys(keys)
-    degrees = points.geometry.to_crs(LON_LAT)
-    lon, lat = degrees.x.to_numpy(), degrees.y.to_numpy()
     kinds = points[category].astype("str").fillna(NO_CATEGORY) if category else "points"
     kind, names = pd.factorize(pd.Series(kinds, points.index), sort=True)
     if radius_km:
@@ -50,6 +50,16 @@ def count_points(
     table = pd.DataFrame(counts, keys.rename("quadkey"), names.rename(None))
     table.attrs["excluded"] = {"points that no cell counts": int((~counted).sum())}
     return table
+
+
+def degrees_of(points: gpd.GeoDataFrame | gpd.GeoSeries, name: str) -> tuple[Floats, Floats]:
+    """The longitudes and latitudes of a layer that must be all points."""
+    is_layer = isinstance(points, gpd.GeoDataFrame | gpd.GeoSeries)
+    if not is_layer or not ((points.geom_type == "Point") & ~points.is_empty).all():
+        raise InputError(f"{name} should be a GeoDataFrame with a point in every row.")
+    require_crs(points.geometry, name)
+    degrees = points.geometry.to_crs(LON_LAT)
+    return degrees.x.to_numpy(), degrees.y.to_numpy()
 
 
 def in_cells(

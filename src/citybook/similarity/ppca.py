@@ -1,7 +1,7 @@
 """Probabilistic principal component analysis of a table with gaps."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,11 +9,14 @@ import pandas as pd
 
 from citybook.common.arrays import Floats
 from citybook.common.errors import InputError, listing
+from citybook.common.results import Result, coefficient_table
+from citybook.common.validation import check_choice, check_integer, check_number, check_seed
+from citybook.inputs.columns import require_columns
 from citybook.similarity import em
 from citybook.similarity.frames import (
+    evenly,
     numbers_in,
     require_variation,
-    require_whole,
     uninformative,
     weights_for,
 )
@@ -21,16 +24,18 @@ from citybook.similarity.posterior import Parameters, Posterior, blocks
 
 EXPLAINED = 0.9
 MAX_COMPONENTS = 100
+_FEWEST_TO_REFIT, _MOST_TO_REFIT = 30, 5_000
 
 
-@dataclass(frozen=True)
-class PPCA:
+@dataclass(frozen=True, repr=False)
+class PPCA(Result):
     """The fitted model `x = μ + W z + ε`, with `z ~ N(0, I)` and `ε ~ N(0, σ² I)`.
 
     `mean` is μ, `loadings` is W and `noise_variance` is σ². `axes` are W's columns scaled to unit
     length, and `variances` the variance along each. `history` holds the log-likelihood of the
-    observed `entries` at the start and after each iteration. `sample_covariance` is taken over the
-    rows that have both variables. `left_out` names the constant and empty columns.
+    observed entries at the start and after each iteration. `sample_covariance` is taken over the
+    rows that have both variables. `left_out` names the constant and empty columns, and
+    `counts` has the number of values of each of the others.
     """
 
     mean: pd.Series
@@ -41,7 +46,7 @@ class PPCA:
     sample_covariance: pd.DataFrame
     history: pd.Series
     converged: bool
-    entries: float
+    counts: pd.Series
     left_out: dict[str, str]
     excluded: dict[str, int]
 
@@ -54,6 +59,23 @@ class PPCA:
     def covariance(self) -> pd.DataFrame:
         """The covariance of the variables under the model, `W W' + σ² I`."""
         return self.loadings @ self.loadings.T + self.noise_variance * np.eye(len(self.mean))
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """The means, each with the standard error that its own observed values would give."""
+        errors = np.sqrt(np.diag(self.covariance) / self.counts)
+        return coefficient_table(self.mean, errors, self.mean.index.rename("variable"))
+
+    def only(self, variables: Sequence[str]) -> "PPCA":
+        """The same model of some of its variables, for scoring twins without the others."""
+        rest = list(variables)
+        require_columns(self.mean.index, rest, "The model")
+        loadings, sample = self.loadings.loc[rest], self.sample_covariance.loc[rest, rest]
+        return replace(self, mean=self.mean[rest], loadings=loadings, sample_covariance=sample)
+
+    def _facts(self) -> Mapping[str, object]:
+        facts = {"components": len(self.variances), "noise variance": self.noise_variance}
+        return facts | {"log-likelihood": self.log_likelihood, "converged": self.converged}
 
     def impute(self, table: pd.DataFrame) -> pd.DataFrame:
         """The table with each gap filled by its mean given the rest of its row.
@@ -101,17 +123,22 @@ def fit_ppca(
     EM starts from the principal components of the pairwise covariances or, with `start="random"`,
     from loadings drawn with `seed`. It stops when an iteration adds less than `tolerance` to the
     log-likelihood per observed entry.
+
+    >>> table = pd.DataFrame({"a": [1, 2, 3, 4, 5], "b": [2, 4, 6, 8, None]})
+    >>> round(float(fit_ppca(table).impute(table).loc[4, "b"]))
+    10
     """
     values = numbers_in(table)
     weights, left_out = weights_for(table, row_weights), uninformative(values)
     require_variation(values, left_out)
-    require_whole(seed, "seed", least=0)
-    if start not in ("covariance", "random"):
-        raise InputError(f'"start" should be "covariance" or "random", not {start!r}.')
+    check_seed(seed)
+    check_choice("start", start, ("covariance", "random"))
+    check_number("tolerance", tolerance, least=0)
+    check_integer("max_iterations", max_iterations, least=0)
     values = values.drop(columns=list(left_out)) if left_out else values
     if n_components is not None:
         _require_fewer(n_components, values.shape[1], left_out)
-    rows = em.Rows(list(blocks(values.to_numpy())), weights)
+    rows = em.WeightedRows(list(blocks(values.to_numpy())), weights)
     if n_components is None:
         spectrum = np.linalg.eigvalsh(rows.covariance)[::-1]
         n_components = min(enough_components(spectrum), values.shape[1] - 1, MAX_COMPONENTS)
@@ -137,9 +164,30 @@ def fit_ppca(
         sample_covariance=pd.DataFrame(rows.covariance, values.columns, values.columns),
         history=pd.Series(history, name="log_likelihood").rename_axis("iteration"),
         converged=converged,
-        entries=float(rows.counts.sum()),
+        counts=pd.Series(rows.counts, values.columns),
         left_out=left_out,
         excluded={"rows with no values": empty} if empty else {},
+    )
+
+
+def refit(model: PPCA, table: pd.DataFrame, row_weights: Floats) -> PPCA:
+    """The model for these rows in particular, if they have gaps and are enough to learn from.
+
+    Made-up rows with the old model's mean and covariance count as one more row. They supply what
+    the table cannot, such as a variable that it lacks.
+    """
+    size, gaps = len(model.mean), table.isna().to_numpy()
+    if len(table) < _FEWEST_TO_REFIT or not (gaps.any(axis=1) & ~gaps.all(axis=1)).any():
+        return model
+    variances, axes = np.linalg.eigh(model.covariance)
+    steps, some = (axes * np.sqrt(size * np.abs(variances))).T, evenly(len(table), _MOST_TO_REFIT)
+    rows = np.vstack([table.to_numpy()[some], model.mean.to_numpy() + np.vstack([steps, -steps])])
+    weights = np.append(row_weights[some] / row_weights[some].mean(), np.full(2 * size, 0.5 / size))
+    return fit_ppca(
+        pd.DataFrame(rows, columns=table.columns),
+        n_components=min(len(model.variances), size - 1),
+        row_weights=pd.Series(weights),
+        tolerance=1e-4,
     )
 
 
@@ -156,9 +204,7 @@ def enough_components(variances: Floats) -> int:
 
 
 def _require_fewer(components: int, variables: int, left_out: dict[str, str]) -> None:
-    require_whole(components, "n_components", least=1)
-    if components > MAX_COMPONENTS:
-        raise InputError(f"The limit is {MAX_COMPONENTS} components, not {components}.")
+    check_integer("n_components", components, least=1, most=MAX_COMPONENTS)
     if components >= variables:
         unusable = f" ({listing(left_out)} do not)" if left_out else ""
         raise InputError(

@@ -4,7 +4,6 @@ Inside the package a cell is a column and a row, counted from the north-west cor
 """
 
 from collections.abc import Iterable
-from numbers import Integral
 
 import geopandas as gpd
 import numpy as np
@@ -16,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from citybook.common.arrays import Floats, Integers
 from citybook.common.errors import InputError
 from citybook.common.geography import ELLIPSOID, LON_LAT
+from citybook.common.validation import check_integer
 
 MAX_ZOOM = 23
 MAX_LATITUDE = 85.0511287798066
@@ -27,19 +27,25 @@ def quadkeys_at(lon: ArrayLike, lat: ArrayLike, *, zoom: int) -> pd.Index:
 
     A key has one digit for each zoom level: 0, 1, 2 or 3 for the north-west, north-east,
     south-west or south-east quarter. So a cell's key starts with the key of its parent.
+
+    >>> quadkeys_at(-74.0, 40.7, zoom=4).tolist()
+    ['0320']
     """
     return keys_of(*cells_at(lon, lat, zoom), zoom)
 
 
 def cell_shapes(keys: Iterable[str]) -> gpd.GeoSeries:
-    """The outlines, in degrees, of the cells with these quadkeys, all of one zoom level."""
+    """The outlines, in degrees, of the cells with these quadkeys, all of one zoom level.
+
+    >>> cell_shapes(["1"]).total_bounds.round().tolist()
+    [0.0, 0.0, 180.0, 85.0]
+    """
     index = pd.Index(keys, dtype="str", name="quadkey")
     return gpd.GeoSeries(outlines(*parse_keys(index)), index=index, crs=LON_LAT)
 
 
 def require_zoom(zoom: int) -> None:
-    if not isinstance(zoom, Integral) or not 1 <= zoom <= MAX_ZOOM:
-        raise InputError(f'"zoom" should be a whole number from 1 to {MAX_ZOOM}, not {zoom!r}.')
+    check_integer("zoom", zoom, least=1, most=MAX_ZOOM)
 
 
 def require_on_map(lat: Floats) -> None:

@@ -1,14 +1,16 @@
 """From the skill of every cell to a short list of distinct places, and how firm that list is."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from citybook.common.arrays import Floats, Integers
-from citybook.similarity.ensemble import Twins
-from citybook.similarity.frames import for_each_row, require_whole
+from citybook.common.validation import check_integer, check_number
+from citybook.similarity.ensemble import Ensemble, Twins
+from citybook.similarity.frames import for_each_row, numbers_in
+from citybook.similarity.points import in_space
 
 SOURCES = ("both", "components", "imputation")
 RIVALS = 500
@@ -37,15 +39,25 @@ def shortlist(
     places: pd.Series | None = None,
     neighbours: pd.Series | None = None,
     exclude: Mapping[Hashable, Hashable] | None = None,
+    least_skill: float = 0.0,
+    positions: pd.DataFrame | None = None,
+    apart_km: float = 0.0,
 ) -> Shortlist:
-    """List up to `count` distinct places with positive skill for each site, best first.
+    """List up to `count` distinct places for each site, best first, with skill above `least_skill`.
 
     `places` names the place of each target; without it each target is its own. `neighbours` names
     a second place that supplies much of a target, if any. A target is passed over when either is
     already listed. `exclude` maps a site to a place that it must not match, such as its own.
-    Each member ranks the listed places among the site's 500 best.
+    Each member ranks the listed places among the site's 500 best. With `positions` (`lon` and
+    `lat`), a target within `apart_km` of a better one is passed over too.
+
+    >>> from citybook.similarity import fit_ppca, score_twins
+    >>> table = pd.DataFrame({"age": [30, 50, 33, 70]}, ["A", "B", "C", "D"])
+    >>> twins = score_twins(fit_ppca(table), table.head(1), table)
+    >>> shortlist(twins, exclude={"A": "A"}).table["place"].tolist()
+    ['C']
     """
-    require_whole(count, "count", least=1)
+    check_integer("count", count, least=1)
     targets = twins.targets
     own = targets.index.to_series() if places is None else for_each_row(targets, places, "places")
     place, names = pd.factorize(own, use_na_sentinel=False)
@@ -53,17 +65,24 @@ def shortlist(
     if neighbours is not None:
         found = names.get_indexer(for_each_row(targets, neighbours, "neighbours"))
         neighbour = np.where(found >= 0, found, place)
+    spots = None
+    if check_number("apart_km", apart_km, least=0):
+        where = numbers_in(positions, ["lon", "lat"], '"positions"')
+        spots = in_space(*(for_each_row(targets, where[n], "positions").to_numpy() for n in where))
     most = min(max(RIVALS, count), len(targets))
-    site_scores = _member_scores(twins, twins.sites, twins.ensemble.draws(1, len(twins.sites)))
-    draws = twins.ensemble.draws(3, most)
+    among = replace(twins.ensemble, model=twins.ensemble.target_model)
+    site_scores = _member_scores(
+        twins.ensemble, twins.sites, twins.ensemble.draws(1, len(twins.sites))
+    )
+    draws = among.draws(3, most)
     tables, differences, ranks = [], [], []
     for number, site in enumerate(twins.sites.index):
         skill = twins.skill.iloc[:, number].to_numpy()
         barred = names.get_indexer([exclude[site]] if exclude and site in exclude else [])
-        rivals = _distinct(skill, place, neighbour, set(barred), most)
-        listed = rivals[:count][skill[rivals[:count]] > 0]
+        rivals = distinct(skill, place, neighbour, set(barred), most, spots, apart_km)
+        listed = rivals[:count][skill[rivals[:count]] > least_skill]
         here = [scores[:, [number]] for scores in site_scores]
-        there = _member_scores(twins, targets.iloc[rivals], draws)
+        there = _member_scores(among, targets.iloc[rivals], draws)
         ranked = _member_ranks(here, there, twins.ensemble.kept)[:, :, : len(listed)]
         index = pd.RangeIndex(1, len(listed) + 1, name="rank")
         entries = {
@@ -82,8 +101,14 @@ def shortlist(
     return Shortlist(*frames)
 
 
-def _distinct(
-    skill: Floats, place: Integers, neighbour: Integers, taken: set[int], most: int
+def distinct(
+    skill: Floats,
+    place: Integers,
+    neighbour: Integers,
+    taken: set[int],
+    most: int,
+    spots: Floats | None,
+    apart_km: float,
 ) -> Integers:
     """Walk down the targets in order of skill, keeping each whose places are both still free."""
     order = np.argsort(-skill, kind="stable")[: np.count_nonzero(~np.isnan(skill))]
@@ -91,6 +116,11 @@ def _distinct(
     chosen: list[int] = []
     for row in order[~pairs.duplicated()]:
         if place[row] not in taken and neighbour[row] not in taken:
+            if (
+                spots is not None
+                and (np.linalg.norm(spots[chosen] - spots[row], axis=1) < apart_km).any()
+            ):
+                continue
             taken.add(place[row])
             chosen.append(row)
             if len(chosen) == most:
@@ -98,9 +128,9 @@ def _distinct(
     return np.array(chosen, np.int64)
 
 
-def _member_scores(twins: Twins, rows: pd.DataFrame, draws: Floats) -> list[Floats]:
+def _member_scores(ensemble: Ensemble, rows: pd.DataFrame, draws: Floats) -> list[Floats]:
     """Scores with the gaps drawn, each row on its own, and with the gaps at their means."""
-    return [twins.ensemble.scores(rows, each) for each in (draws, np.zeros_like(draws[:1]))]
+    return [ensemble.scores(rows, each) for each in (draws, np.zeros_like(draws[:1]))]
 
 
 def _member_ranks(site: list[Floats], rivals: list[Floats], kept: Integers) -> Integers:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from citybook.common.arrays import Floats
+from citybook.common.results import Result, coefficient_table
 from citybook.inputs.columns import require_columns
 from citybook.similarity.frames import (
     names_in,
@@ -19,16 +20,23 @@ from citybook.similarity.frames import (
 SKEWED = 1.0
 
 
-@dataclass(frozen=True)
-class Scaling:
+@dataclass(frozen=True, repr=False)
+class Scaling(Result):
     """How each variable is standardised, and the constant or empty columns `left_out`.
 
     `variables` has a row for each: the share `missing`, the `skewness` as given, the `offset` of
-    its logarithm (missing if none is taken), and the `mean` and `sd` after that step.
+    its logarithm (missing if none is taken), and the `mean` and `sd` after that step, from
+    a `count` of values.
     """
 
     variables: pd.DataFrame
     left_out: dict[str, str]
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """The means that are subtracted, after any logarithm."""
+        mean, sd, count = (self.variables[name] for name in ("mean", "sd", "count"))
+        return coefficient_table(mean, sd / np.sqrt(count), mean.index)
 
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
         """The variables in standard deviations from their means. Gaps stay gaps."""
@@ -53,6 +61,10 @@ def fit_scaling(
     quartile of their non-zero sizes, so that zeros are allowed and units do not matter. With
     `log_skewed`, so does any column with a skewness above 1 that this makes more symmetric.
     `row_weights` says how much each row counts.
+
+    >>> table = pd.DataFrame({"age": [20, 40]})
+    >>> fit_scaling(table).apply(table)["age"].tolist()
+    [-1.0, 1.0]
     """
     values, chosen = numbers_in(table), names_in(log)
     require_columns(values.columns, chosen, "The table")
@@ -65,28 +77,32 @@ def fit_scaling(
         moments = _moments(x, weight)
         skewness, offset = moments[2], np.nan
         if name in chosen or (log_skewed and skewness > SKEWED):
-            quartile = quantiles(np.abs(x[x != 0]), weight[x != 0], [0.25])[0]
+            quartile = np.quantile(
+                np.abs(x[x != 0]), 0.25, weights=weight[x != 0], method="inverted_cdf"
+            )
             tamed = _moments(_logged(x, quartile), weight)
             if name in chosen or abs(tamed[2]) < skewness - 1e-6:
-                moments, offset = tamed, quartile
-        rows[name] = (weights[~seen].sum() / weights.sum(), skewness, offset, *moments[:2])
-    columns = ["missing", "skewness", "offset", "mean", "sd"]
+                moments, offset = tamed, float(quartile)
+        rows[name] = (
+            weights[~seen].sum() / weights.sum(),
+            skewness,
+            offset,
+            *moments[:2],
+            weight.sum(),
+        )
+    columns = ["missing", "skewness", "offset", "mean", "sd", "count"]
     variables = pd.DataFrame.from_dict(rows, orient="index", columns=columns)
     return Scaling(variables.rename_axis("variable"), left_out)
 
 
 def place_weights(places: pd.Series) -> pd.Series:
-    """Row weights under which each place counts once, however many cells it was cut into."""
+    """Row weights under which each place counts once, however many cells it was cut into.
+
+    >>> place_weights(pd.Series(["park", "park", "town"])).tolist()
+    [0.5, 0.5, 1.0]
+    """
     codes, _ = pd.factorize(places, use_na_sentinel=False)
     return pd.Series(1 / np.bincount(codes)[codes], places.index)
-
-
-def quantiles(values: Floats, weights: Floats, shares: Sequence[float]) -> Floats:
-    """Weighted quantiles of the observed values."""
-    seen = ~np.isnan(values)
-    if not seen.any():
-        return np.full(len(shares), np.nan)
-    return np.quantile(values[seen], shares, weights=weights[seen], method="inverted_cdf")
 
 
 def _logged(values: Floats, offset: float) -> Floats:

@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from citybook.common.errors import InputError, listing
+from citybook.common.validation import check_number
 from citybook.inputs.columns import assignments, matching, position
 from citybook.inputs.geometry import require_overlap
 from citybook.similarity import quadkeys as grid
-from citybook.similarity.cells import Cells, Gridder
-from citybook.similarity.frames import uninformative
+from citybook.similarity.frames import evenly, uninformative
 from citybook.similarity.points import in_catchments, in_cells, rounding_km
-from citybook.similarity.reading import Inputs
+from citybook.similarity.reading import SiteInputs
+from citybook.similarity.regions import Describer, Region
 
 MAX_VARIABLES = 100
 MOST_CATEGORIES = 20
@@ -25,55 +26,83 @@ _STORE_RADIUS_KM = 1.0
 
 
 @dataclass(frozen=True)
-class Study:
+class SiteStudy:
     """The rows of the `origin` and the `target` that can be compared, and how they were made.
 
-    `everywhere` is the origin with its thinly covered cells, in which a site may still lie.
+    `everywhere` is the origin with its empty rows and thinly covered cells.
     `variables` is indexed by label, with the `column` and its `kind`: count, rate or points.
     `telling` lists those that vary. A row with none of them is empty.
-    `totals` sets each count's total in its file beside that on the grid, and `area_error` is the
-    largest relative difference between a layer's area and that of its pieces. `radius_km` is the
-    catchment of points, 0 if counted by cell, and `rounding_km` the step of their positions.
+    `radius_km` is the reach within which `points` are counted, or 0 if they are counted by cell,
+    and `rounding_km` the step of their positions. The `describer` has the accounts of the move.
     """
 
-    origin: Cells
-    target: Cells
-    everywhere: Cells
+    origin: Region
+    target: Region
+    everywhere: Region
+    describer: Describer
     variables: pd.DataFrame
     telling: list[str]
-    totals: pd.DataFrame
-    area_error: float
+    points: gpd.GeoDataFrame | None
     radius_km: float
     rounding_km: float
-    top_coded: dict[str, float]
     excluded: dict[str, int]
     adjusted: dict[str, int]
 
     @property
-    def regions(self) -> list[Cells]:
+    def inputs(self) -> SiteInputs:
+        """The files that the study was built from."""
+        return self.describer.inputs
+
+    @property
+    def catchment_km(self) -> float:
+        """The radius of the circle that describes each row, or 0 if its own ground does."""
+        return self.describer.catchment_km
+
+    @property
+    def regions(self) -> list[Region]:
         """The origin and the target, or one region if it is both."""
         return [self.origin] if self.origin is self.target else [self.origin, self.target]
 
     @cached_property
-    def values(self) -> pd.DataFrame:
-        """The rows of both regions together, which set the scale."""
-        return pd.concat([region.values for region in self.regions], ignore_index=True)
+    def places(self) -> pd.DataFrame:
+        """The places of both regions, 50,000 at most, which set the scale and the fit."""
+        rows = pd.concat([region.places.values for region in self.regions], ignore_index=True)
+        return rows.iloc[evenly(len(rows), FITTED_ROWS)]
+
+    @property
+    def totals(self) -> pd.DataFrame:
+        """Each count's total in its file and on the grid, and the `size` to judge an error by."""
+        columns = ["file", "variable", "in_file", "on_grid", "size"]
+        return pd.DataFrame(self.describer.totals, columns=columns)
 
     @cached_property
-    def weights(self) -> pd.Series:
-        """A weight for each row of `values`, under which each place counts once."""
-        return pd.concat([region.weights for region in self.regions], ignore_index=True)
+    def top_coded(self) -> dict[str, float]:
+        """The rates, and any outcome, that pile up at their largest value, with that value."""
+        files = dict.fromkeys([self.inputs.origin, self.inputs.target, *self.inputs.layers])
+        values = pd.concat([file.values for file in files])
+        rates = values.drop(columns=self.inputs.columns.extensive, errors="ignore")
+        found = {column: ceiling(rates[column]) for column in rates}
+        return {label: top for label, top in found.items() if top is not None}
 
-    @cached_property
-    def sample(self) -> pd.Series:
-        """The weights of the rows that set the fit: all, or 50,000 spread over the places."""
-        if len(self.weights) <= FITTED_ROWS:
-            return self.weights
-        step = self.weights.sum() / FITTED_ROWS
-        # The golden ratio keeps the picks from falling into step with any pattern in the rows.
-        picks = np.arange(FITTED_ROWS) + np.arange(FITTED_ROWS) * (np.sqrt(5) - 1) / 2 % 1
-        rows = np.searchsorted(self.weights.cumsum(), picks * step, side="right")
-        return pd.Series(rows).value_counts(sort=False).rename_axis(None) * step
+    def at(self, spots: pd.DataFrame) -> pd.DataFrame:
+        """The variables at each `lon` and `lat` of the origin, from its polygons and points."""
+        values = self.describer.spots(spots)
+        if self.points is not None:
+            densities = _densities(self.points, spots, self.origin.zoom, self.radius_km)[0]
+            values = pd.concat([values, densities], axis=1)
+        return values.set_axis(self.variables.index, axis=1)
+
+    def rescaled(self, zoom_step: int, stretch: float) -> "SiteStudy":
+        """The same study on another grid, with its catchments stretched, and with no accounts."""
+        old = self.describer
+        zoom = int(np.clip(old.zoom + zoom_step, 1, grid.MAX_ZOOM))
+        new = Describer(old.inputs, zoom, old.min_cover, old.catchment_km * stretch, rough=True)
+        radius, sources = self.radius_km * stretch, [region.source for region in self.regions]
+        regions = [_with_points(new.region(file), self.points, radius)[0] for file in sources]
+        regions = [_relabelled(region, self.variables) for region in regions]
+        usable = [_usable(region, self.telling, old.min_cover, Counter()) for region in regions]
+        sides = {"origin": usable[0], "target": usable[-1], "everywhere": regions[0]}
+        return replace(self, **sides, describer=new, radius_km=radius)  # type: ignore[arg-type]
 
     def labels(self, names: Iterable[str], parameter: str) -> list[str]:
         """The labels of variables that a parameter gives by column, category or label."""
@@ -96,66 +125,68 @@ class Study:
 
 
 def build_study(
-    inputs: Inputs,
+    inputs: SiteInputs,
     *,
-    zoom: int,
+    zoom: int = 15,
+    catchment_km: float | None = None,
     radius_km: float | None = None,
     min_cover: float = 0.25,
     labels: Sequence[str] = (),
-) -> Study:
-    """Grid both regions, turn counts into densities, add the points, and set aside unusable rows.
+) -> SiteStudy:
+    """Describe the places and cells of both regions by every layer, and set aside unusable rows.
 
-    Unless `radius_km` says otherwise, points are counted by cell. If their positions are rounded
-    too coarsely for that, they are counted within twice the step of the rounding.
+    Counts become densities. With `catchment_km`, a row is described by the circle around its
+    centre. Unless `radius_km` says otherwise, points are counted in that circle, or else by cell.
+    If their positions are rounded too coarsely for that, the reach is twice the rounding's step.
+
+    >>> from citybook.similarity import read_inputs
+    >>> build_study(read_inputs(pd.DataFrame({"id": ["a", "b"], "rent": [1, 3]}))).places
+    variable  rent
+    0          1.0
+    1          3.0
     """
-    gridder = Gridder(inputs.columns, zoom, min_cover)
-    regions = [gridder.cells(inputs.origin, inputs.layers)]
-    if inputs.target is not inputs.origin:
-        other = gridder.cells(inputs.target, inputs.layers)
-        regions += [] if other.values.equals(regions[0].values) else [other]
-    if inputs.columns.extensive and bool(regions[0].zoom) != bool(regions[-1].zoom):
-        raise InputError('Counts can be compared only if both tables have a "quadkey", or neither.')
-    excluded, adjusted = Counter(inputs.excluded), Counter(inputs.adjusted) + gridder.adjusted
+    catchment = check_number("catchment_km", catchment_km or 0, least=0, most=100)
+    check_number("radius_km", radius_km or 0, least=0)
+    min_cover = check_number("min_cover", min_cover, least=0, most=1)
+    files = list(dict.fromkeys([inputs.origin, inputs.target]))
+    if catchment and not (inputs.points or inputs.layers or any(f.has_polygons for f in files)):
+        raise InputError('"catchment_km" needs polygons or "points" to describe the surroundings.')
+    describer = Describer(inputs, zoom, min_cover, catchment)
+    regions = [describer.region(file) for file in files]
+    if regions[1:] and all(
+        getattr(regions[0], n).equals(getattr(regions[1], n)) for n in ("values", "about")
+    ):
+        regions.pop()
+    excluded, adjusted = Counter(inputs.excluded), Counter(inputs.adjusted) + describer.adjusted
     adjusted["layers with none of the variables, not used"] = sum(
         layer.values.columns.empty for layer in inputs.layers
     )
     kinds = [(n, "count" if n in inputs.columns.extensive else "rate") for n in regions[0].values]
-    rounding = radius = 0.0
+    points, rounding, radius = None, 0.0, 0.0
     if inputs.points:
         points = _all_points(inputs.points, regions, adjusted)
         rounding = max(rounding_km(p.geometry.x, p.geometry.y) for p in inputs.points.values())
-        radius = _catchment(regions, rounding, radius_km)
-        densities, counted = zip(
-            *(_densities(points, region, radius) for region in regions), strict=True
-        )
+        radius = _reach(regions, rounding, catchment, radius_km)
+        pairs = [_with_points(region, points, radius) for region in regions]
+        regions, counted = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
         excluded["points outside both regions"] = int((~np.any(counted, axis=0)).sum())
-        kinds += [(name, "points") for name in densities[0]]
-        regions = [
-            replace(region, values=pd.concat([region.values, density], axis=1))
-            for region, density in zip(regions, densities, strict=True)
-        ]
-    variables = _labelled(kinds, assignments(labels, "labels"), per_area=bool(regions[0].zoom))
-    regions = [
-        replace(region, values=region.values.set_axis(variables.index, axis=1))
-        for region in regions
-    ]
-    flat = uninformative(pd.concat([region.values for region in regions], ignore_index=True))
+        kinds += [(name, "points") for name in regions[0].values.columns[len(kinds) :]]
+    per_area = [name for name in inputs.columns.extensive if _is_density(name, regions)]
+    variables = _labelled(kinds, assignments(labels, "labels"), per_area)
+    regions = [_relabelled(region, variables) for region in regions]
+    flat = uninformative(pd.concat([region.places.values for region in regions]))
     telling = [label for label in variables.index if label not in flat] or list(variables.index)
     usable = [_usable(region, telling, min_cover, excluded) for region in regions]
-    totals = pd.DataFrame(
-        gridder.totals, columns=["file", "variable", "in_file", "on_grid", "size"]
-    )
-    return Study(
+    return SiteStudy(
         origin=usable[0],
         target=usable[-1],
         everywhere=regions[0],
+        describer=describer,
         variables=variables,
         telling=telling,
-        totals=totals,
-        area_error=max(gridder.area_errors, default=0.0),
+        points=points,
         radius_km=radius,
         rounding_km=rounding,
-        top_coded=_top_coded(inputs, variables),
         excluded=dict(+excluded),
         adjusted=dict(+adjusted),
     )
@@ -170,16 +201,23 @@ def ceiling(values: pd.Series) -> float | None:
     return float(counts.index[0]) if piled_up else None
 
 
-def _top_coded(inputs: Inputs, variables: pd.DataFrame) -> dict[str, float]:
-    files = [inputs.origin, *([] if inputs.target is inputs.origin else [inputs.target])]
-    values = pd.concat([rows.values for rows in files + inputs.layers])
-    rates = variables.loc[variables["kind"] == "rate", "column"]
-    found = {label: ceiling(values[column]) for label, column in rates.items()}
-    return {label: top for label, top in found.items() if top is not None}
+def _is_density(count: str, regions: Sequence[Region]) -> bool:
+    """Whether a count has an area to be divided by. A plain table's own column has none."""
+    plain = [region for region in regions if not region.zoom and count in region.source.values]
+    if 0 < len(plain) < len(regions):
+        raise InputError(
+            f'{plain[0].source.table.name} gives "{count}" with no area, so it cannot be compared '
+            'with a density. Take the column out of that file, or give each row a "quadkey".'
+        )
+    return not plain
+
+
+def _relabelled(region: Region, variables: pd.DataFrame) -> Region:
+    return replace(region, values=region.values.set_axis(variables.index, axis=1))
 
 
 def _labelled(
-    kinds: list[tuple[str, str]], labels: Mapping[str, str], *, per_area: bool
+    kinds: list[tuple[str, str]], labels: Mapping[str, str], per_area: list[str]
 ) -> pd.DataFrame:
     if not 0 < len(kinds) <= MAX_VARIABLES:
         raise InputError(
@@ -190,9 +228,7 @@ def _labelled(
     for column, kind in kinds:
         given = matching(column, list(labels))
         name = list(labels.values())[given[0]] if given else column
-        names.append(
-            f"{name} per km²" if kind == "points" or (kind == "count" and per_area) else name
-        )
+        names.append(f"{name} per km²" if kind == "points" or column in per_area else name)
     index = pd.Index(names, name="variable")
     if index.has_duplicates:
         raise InputError(
@@ -202,7 +238,7 @@ def _labelled(
 
 
 def _all_points(
-    files: Mapping[str, gpd.GeoDataFrame], regions: Sequence[Cells], adjusted: Counter[str]
+    files: Mapping[str, gpd.GeoDataFrame], regions: Sequence[Region], adjusted: Counter[str]
 ) -> gpd.GeoDataFrame:
     """The points of every file, refused if they would make one region look empty of them."""
     points = pd.concat(files.values(), ignore_index=True)
@@ -225,42 +261,52 @@ def _all_points(
     return points
 
 
-def _catchment(regions: Sequence[Cells], rounding: float, radius_km: float | None) -> float:
-    if not all(region.zoom for region in regions):
-        return radius_km or max(_STORE_RADIUS_KM, round(2 * rounding, 1))
+def _reach(
+    regions: Sequence[Region], rounding: float, catchment: float, radius_km: float | None
+) -> float:
+    """The radius within which to count points, or 0 to count them by cell."""
+    if catchment or not all(region.zoom for region in regions):
+        return radius_km or max(catchment or _STORE_RADIUS_KM, round(2 * rounding, 1))
     if radius_km is not None:
         return radius_km
     side = min(region.side_km for region in regions)
     return round(2 * rounding, 1) if rounding > side / 4 else 0.0
 
 
+def _with_points(
+    region: Region, points: gpd.GeoDataFrame | None, radius: float
+) -> tuple[Region, np.ndarray]:
+    if points is None:
+        return region, np.empty(0)
+    densities, counted = _densities(points, region.about, region.zoom, radius)
+    return replace(region, values=pd.concat([region.values, densities], axis=1)), counted
+
+
 def _densities(
-    points: gpd.GeoDataFrame, region: Cells, radius: float
+    points: gpd.GeoDataFrame, about: pd.DataFrame, zoom: int | None, radius: float
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """Points per square kilometre of each row's cell or catchment, and which were counted."""
+    """Points per square kilometre around each position or in its cell, and which were counted."""
     kind, names = pd.factorize(points["category"], sort=True)
     spots = points.geometry.x.to_numpy(), points.geometry.y.to_numpy(), kind, len(names)
-    if radius or not region.zoom:
-        counts, counted = in_catchments(*spots, region.about[["lon", "lat"]].to_numpy(), radius)
+    if radius or not zoom:
+        counts, counted = in_catchments(*spots, about[["lon", "lat"]].to_numpy(), radius)
         densities = counts / (np.pi * radius**2)
     else:
-        column, row = region.about[["column", "row"]].to_numpy().T
-        counts, counted = in_cells(*spots, (column, row, region.zoom))
-        densities = counts / grid.cell_km2(row, region.zoom)[:, None]
-    return pd.DataFrame(densities, region.values.index, names), counted
+        column, row = grid.cells_at(about["lon"], about["lat"], zoom)
+        counts, counted = in_cells(*spots, (column, row, zoom))
+        densities = counts / grid.cell_km2(row, zoom)[:, None]
+    return pd.DataFrame(densities, about.index, names), counted
 
 
-def _usable(region: Cells, telling: list[str], min_cover: float, excluded: Counter[str]) -> Cells:
-    thin = region.about["covered"] < min_cover
+def _usable(region: Region, telling: list[str], min_cover: float, excluded: Counter[str]) -> Region:
+    thin, whole = region.about["covered"] < min_cover, region.about["is_place"]
     empty = region.values[telling].isna().all(axis=1) & ~thin
     excluded[f"cells less than {min_cover * 100:g}% covered"] += int(thin.sum())
-    excluded["rows with no value for any variable"] += int(empty.sum())
-    file = region.source.table.name
-    if thin.all():
+    excluded["rows with no value for any variable"] += int((empty & whole).sum())
+    excluded["cells with no value for any variable"] += int((empty & ~whole).sum())
+    if empty[whole].all():
         raise InputError(
-            f"{file} covers no cell at zoom {region.zoom} by as much as {min_cover * 100:g}%. "
-            'Raise "zoom" for smaller cells, or lower "min_cover".'
+            f"{region.source.table.name} has no values for any variable that varies. If other "
+            "layers should supply them, check that those cover the same ground."
         )
-    if (thin | empty).all():
-        raise InputError(f"{file} has no values for any variable that varies.")
     return region.where(~(thin | empty))

@@ -1,18 +1,25 @@
-"""The figures of the site-similarity chapter."""
+"""The chapter's figures. The explorer is imported apart, as it needs Altair."""
 
-from citybook.similarity.figures.charts import correlations, differences, skill_dots, trial_errors
-from citybook.similarity.figures.interactive import skill_explorer
-from citybook.similarity.figures.maps import grid_maps, skill_maps
-from citybook.similarity.figures.sketches import correlated_cloud, nested_keys
+from citybook.similarity.figures.charts import (
+    correlations,
+    differences,
+    forecasts,
+    trial_errors,
+    twin_bars,
+)
+from citybook.similarity.figures.maps import grid_maps, piece_map, twin_maps
+from citybook.similarity.figures.sketches import correlated_cloud, filled_gap, nested_keys
 
 __all__ = [
     "correlated_cloud",
     "correlations",
     "differences",
+    "filled_gap",
+    "forecasts",
     "grid_maps",
     "nested_keys",
-    "skill_dots",
-    "skill_explorer",
-    "skill_maps",
+    "piece_map",
     "trial_errors",
+    "twin_bars",
+    "twin_maps",
 ]

@@ -7,16 +7,19 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from citybook.report import style
 from citybook.report.maps import colour_bar
 from citybook.report.text import number
+from citybook.similarity.evaluation import Trial
 from citybook.similarity.ranking import Shortlist
+from citybook.similarity.search import TwinSearch
 from citybook.similarity.summaries import CLOSE
-from citybook.similarity.trials import Trial
 
 MOST_VARIABLES = 20
 MOST_TWINS = 10
+DIFFERENCE = "Difference from the site (0 is identical)"
 
 
 def numbered_places(best: Shortlist, site: str) -> list[str]:
@@ -24,13 +27,42 @@ def numbered_places(best: Shortlist, site: str) -> list[str]:
     return [f"{rank}. {place}" for rank, place in places.items()]
 
 
-def skill_dots(best: Shortlist, sites: Sequence[str]) -> Figure:
-    """The skill of each listed twin, for rows that cannot be mapped."""
-    figure, panels = _site_panels(best, sites)
-    for axes, site in zip(panels, sites, strict=True):
-        skill = best.table.loc[site, "skill"].head(MOST_TWINS)
-        axes.barh(range(len(skill)), skill, 0.6)
-        axes.set(xlim=(0, 1), xlabel="Skill")
+def twin_bars(search: TwinSearch, places: pd.DataFrame) -> Figure:
+    """The distance of each listed twin, for rows that cannot be mapped."""
+    sites = search.shown
+    names = [numbered_places(search.best, site) for site in sites]
+    height = 1.2 + 0.22 * max(map(len, names))
+    figure, panels = style.new_figure(1, len(sites), height=height, squeeze=False, sharex=True)
+    for axes, site, rows in zip(panels.flat, sites, names, strict=True):
+        axes.barh(range(len(rows)), places.loc[site, "distance"].head(len(rows)), 0.6)
+        name_rows(axes, rows, width=24 if len(sites) > 1 else 40)
+        axes.set(title=style.label(f"Twins of {site}", 60 // len(sites)), xlabel=DIFFERENCE)
+    return figure
+
+
+def forecasts(held_out: pd.DataFrame, outcome: str) -> Figure:
+    """Actual outcomes against those forecast by twins, and by ridge regression."""
+    figure, panels = style.new_figure(1, 2, height=2.6, width=5.4, sharex=True, sharey=True)
+    ends = held_out["actual"].agg(["min", "max"])
+    for axes, method, title in zip(
+        panels, ("predicted", "ridge"), ("Twins", "Ridge regression"), strict=True
+    ):
+        axes.plot(ends, ends, color=style.GREY, lw=0.8)
+        axes.plot(
+            held_out[method],
+            held_out["actual"],
+            ".",
+            alpha=0.6,
+            mew=0,
+            ms=5,
+            rasterized=len(held_out) > 1_000,
+        )
+        axes.set(title=title, xlabel="Forecast")
+    for axis in (panels[0].xaxis, panels[0].yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        if ends.abs().max() >= 1e4 and ends["max"] - ends["min"] > ends.abs().max() / 2:
+            axis.set_major_formatter(style.short_number)
+    panels[0].set_ylabel(style.label(f"Actual {outcome}", 30))
     return figure
 
 
@@ -69,29 +101,26 @@ def trial_errors(trial: Trial, methods: Mapping[str, str], measure: str) -> Figu
     figure, axes = style.new_figure(height=1.0 + 0.16 * len(errors))
     rows = np.arange(len(errors))
     axes.hlines(rows, errors.min(axis=1), errors.max(axis=1), color=style.PALE, lw=2.5, zorder=1)
-    marks = [*[("o", style.BLUE), ("D", style.ORANGE)][: len(methods) - 1], ("s", style.GREY)]
+    marks = [
+        *[("o", style.BLUE), ("D", style.ORANGE), ("+", style.INK)][: len(methods) - 1],
+        ("s", style.GREY),
+    ]
     for order, (method, (marker, colour)) in enumerate(zip(methods, marks, strict=True)):
         axes.plot(
-            errors[method], rows, marker, color=colour, label=methods[method], zorder=5 - order
+            errors[method],
+            rows,
+            marker,
+            color=colour,
+            label=methods[method],
+            zorder=6 if marker == "+" else 5 - order,
         )
     axes.axhline(len(errors) - 1.5, color=style.GREY, lw=0.5)
     name_rows(axes, errors.index)
     axes.get_yticklabels()[-1].set_weight("bold")
     axes.set_xlabel(measure)
     axes.set_xlim(left=0)
-    figure.legend(loc="outside upper right", ncols=3)
+    figure.legend(loc="outside upper right", ncols=4)
     return figure
-
-
-def _site_panels(best: Shortlist, sites: Sequence[str]) -> tuple[Figure, list[Axes]]:
-    """A panel for each site, with a row for each of its twins."""
-    names = [numbered_places(best, site) for site in sites]
-    height = 1.2 + 0.22 * max(map(len, names))
-    figure, panels = style.new_figure(1, len(sites), height=height, squeeze=False)
-    for axes, site, rows in zip(panels.flat, sites, names, strict=True):
-        name_rows(axes, rows, width=24 if len(sites) > 1 else 40)
-        axes.set_title(style.label(site, 22 if len(sites) > 1 else 50))
-    return figure, list(panels.flat)
 
 
 def correlations(table: pd.DataFrame) -> Figure:

@@ -1,4 +1,4 @@
-"""Maps of the grid and of each site's twins."""
+"""Maps of the grid, of one cell's pieces, and of each site's twins."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,61 +6,56 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize, PowerNorm
+from matplotlib.colors import ListedColormap, Normalize, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from citybook.common.arrays import Floats
 from citybook.common.geography import LON_LAT
 from citybook.report import style
-from citybook.report.maps import Map, colour_bar
+from citybook.report.maps import Map, colour_bar, frame_around
 from citybook.report.text import number
 from citybook.similarity import quadkeys as grid
-from citybook.similarity.cells import Cells
-from citybook.similarity.figures import layout
-from citybook.similarity.figures.charts import MOST_TWINS, numbered_places
-from citybook.similarity.figures.layout import SHADES, coarsened
-from citybook.similarity.ranking import Shortlist
-from citybook.similarity.scaling import quantiles
+from citybook.similarity.figures.charts import DIFFERENCE, MOST_TWINS, numbered_places
+from citybook.similarity.frames import evenly
+from citybook.similarity.regions import Region
+from citybook.similarity.search import TwinSearch
 from citybook.similarity.sites import Sites
-from citybook.similarity.study import Study
+from citybook.similarity.study import SiteStudy
 
-MOST_CELLS = 4_000
-_MOST_POLYGONS = 10_000
+MOST_SHAPES = 4_000
+_SHADES = ListedColormap(colormaps[style.SEQUENTIAL](np.linspace(0.1, 1, 256)))
 _CENTRED: dict[str, Any] = {"ha": "center", "va": "center_baseline", "clip_on": True}
+_LANDMARKS = 4
 
 
-def grid_maps(study: Study, variable: str, sites: Sites, names: Sequence[str]) -> Figure:
+def grid_maps(study: SiteStudy, variable: str, sites: Sites, names: Sequence[str]) -> Figure:
     """One variable in the origin's own polygons, in its cells, and in the target's cells."""
-    origin, source = study.origin, study.origin.source
-    column, kind = study.variables.loc[variable, ["column", "kind"]]
-    before = source.has_polygons and column in source.values and len(source.values) < _MOST_POLYGONS
-    regions = [origin] * before + study.regions
+    origin = study.origin.places
+    before = origin.source.has_polygons and len(origin.values) <= MOST_SHAPES
+    layers = [(origin.shapes(origin.about.index), origin.values[variable])] if before else []
+    layers += [_coarsened(r.cells, variable) for r in study.regions if len(r.cells.values)]
     titles = [f"{style.label(names[0], 16, lines=1)}: areas"] * before
     titles += [f"{style.label(name, 16, lines=1)}: cells" for name in names]
-    frames = [layout.outermost(region.about, region) for region in regions]
-    widths = [_width_over_height(*pair) for pair in zip(frames, regions, strict=True)]
+    frames = [_outermost(shapes) for shapes, _ in layers]
+    widths = [_width_over_height(frame) for frame in frames]
     height = 0.85 + min(2.8, 0.95 * style.WIDTH / sum(widths))
     figure, panels = style.new_figure(
-        1, len(regions), height=height, squeeze=False, width_ratios=widths
+        1, len(layers), height=height, squeeze=False, width_ratios=widths
     )
-    low, high = quantiles(study.values[variable].to_numpy(), study.weights.to_numpy(), [0.01, 0.99])
-    scale = Normalize(low, high) if kind == "rate" or low < 0 else PowerNorm(0.5, 0, high)
-    colours: dict[str, Any] = {"cmap": SHADES, "norm": scale}
-    for order, (axes, region) in enumerate(zip(panels.flat, regions, strict=True)):
-        city = Map(axes, region.shapes(frames[order].index), title=titles[order])
-        if order < before:
-            polygons: gpd.GeoSeries = source.geometry
-            km2 = polygons.to_crs(grid.EQUAL_AREA).area / 1e6 if kind == "count" else 1
-            city.polygons(polygons, source.values[column] / km2, **colours)
-        else:
-            _shade(city, coarsened(region, region.values[variable], "mean", MOST_CELLS), colours)
-        if region is origin:
-            spots = gpd.GeoSeries.from_xy(sites.about["lon"], sites.about["lat"], crs=LON_LAT)
-            size = 22 if len(spots) < 20 else 8
-            city.points(spots, color=style.RED, edgecolor="white", linewidth=0.6, s=size)
+    low, high = study.places[variable].quantile([0.01, 0.99])
+    is_rate = study.variables.loc[variable, "kind"] == "rate"
+    scale = Normalize(low, high) if is_rate or low < 0 else PowerNorm(0.5, 0, high)
+    for order, (axes, (shapes, values)) in enumerate(zip(panels.flat, layers, strict=True)):
+        city = Map(axes, frames[order], title=titles[order])
+        # An edge of the cell's own colour closes the seams that smoothing leaves between cells.
+        city.polygons(shapes, values, cmap=_SHADES, norm=scale, edgecolor="face", linewidth=0.25)
+        if order <= before:
+            _mark_sites(city, sites.parts)
     colour_bar(
-        ScalarMappable(scale, SHADES),
+        ScalarMappable(scale, _SHADES),
         panels,
         style.label(variable, 60),
         ticks=MaxNLocator(5, steps=[1, 2, 5, 10]),
@@ -72,89 +67,155 @@ def grid_maps(study: Study, variable: str, sites: Sites, names: Sequence[str]) -
     return figure
 
 
-def skill_maps(
-    target: Cells, skill: pd.DataFrame, best: Shortlist, sites: Sequence[str], *, tiles: str | None
-) -> Figure:
-    """Where skill is positive for each site, with the listed twins numbered and named."""
-    listed = best.table.loc[sites, "cell"]
-    frame = layout.frame_rows(target, skill[sites], listed)
-    named = layout.landmarks(target, frame, listed)
-    lines = (min(MOST_TWINS, listed.groupby("site").size().max()) + 1) // 2
-    width = 0.96 * style.WIDTH / len(sites)
-    heights = min(3.7, width / _width_over_height(frame, target)), 0.14 * lines + 0.05
+def piece_map(pieces: gpd.GeoDataFrame, cell: gpd.GeoSeries) -> Figure:
+    """One cell, and the areas that share it: dark inside the cell and pale outside."""
+    figure, axes = style.new_figure(height=2.9, width=4.2)
+    city, inside = Map(axes, cell, margin=0.7), pieces.geometry.intersection(cell.iloc[0])
+    colours = [style.PALETTE[n % 6] for n in range(len(pieces))]
+    city.polygons(pieces.geometry, facecolor=colours, alpha=0.2, edgecolor="white", linewidth=1)
+    city.polygons(inside, facecolor=colours, alpha=0.6, edgecolor="white", linewidth=1)
+    city.polygons(cell, facecolor="none", edgecolor=style.INK, linewidth=1.2)
+    for (x, y), letter in zip(city.positions(inside), pieces["piece"], strict=True):
+        axes.text(x, y, letter, weight="bold", **_CENTRED)
+    return figure
+
+
+def colour_range(places: pd.DataFrame) -> list[float]:
+    """The distances to spend colour on: from the nearest place to the middling one, or the last."""
+    distance = places["distance"]
+    high = distance.quantile(0.5 if len(distance) > 3 * MOST_TWINS else 1)
+    return [float(distance.min()), float(max(high, distance.min() + 0.01))]
+
+
+def backdrop(study: SiteStudy) -> gpd.GeoSeries | None:
+    """The polygons that describe the target, if they are few enough to draw under it."""
+    own = study.target.source
+    layers = [own] if own.has_polygons else study.inputs.layers_for(own)
+    return next((file.geometry for file in layers if len(file.values) <= MOST_SHAPES), None)
+
+
+def twin_maps(search: TwinSearch, places: pd.DataFrame, *, tiles: str | None) -> Figure:
+    """How far each place is from each shown site, with the listed twins numbered and named."""
+    target, sites = search.study.target, search.shown
+    whole = target.places.about.reset_index().set_index("place")["index"]
+    places = places.loc[sites].groupby("site", sort=False).head(MOST_SHAPES)
+    low, high = colour_range(places)
+    listed = search.best.table.loc[sites, "cell"].groupby("site").head(MOST_TWINS)
+    near = target.about.loc[places.loc[places["distance"] <= high, "row"], ["lon", "lat"]]
+    if target.zoom:  # a few outlying places should not set the frame
+        near = near[(near.ge(near.quantile(0.03)) & near.le(near.quantile(0.97))).all(axis=1)]
+    frame = _outermost(_spots(target, near.index.union(listed.unique())))
+    margin = 0.1 if len(near) > MOST_TWINS else 0.3
+    lines, width = (listed.groupby("site").size().max() + 1) // 2, 0.96 * style.WIDTH / len(sites)
+    heights = min(2.9, width / _width_over_height(frame)), 0.14 * lines + 0.05
     figure, (panels, keys) = style.new_figure(
         2, len(sites), height=sum(heights) + 0.9, squeeze=False, height_ratios=heights
     )
-    scale = Normalize(0, layout.top_of_scale(skill[sites]))
-    colours: dict[str, Any] = {"cmap": SHADES, "norm": scale}
+    colours: dict[str, Any] = {"cmap": _SHADES.reversed(), "norm": Normalize(low, high)}
     for axes, key, site in zip(panels, keys, sites, strict=True):
         title = "Twins of " + style.label(site, 60 // len(sites), lines=1)
-        city = Map(axes, target.shapes(frame.index), title=title, tiles=tiles, margin=0.09)
-        _background(city, target, alpha=0.3 if tiles else 1)
-        positive = skill[site][skill[site] > 0]
+        city = Map(axes, frame, title=title, tiles=tiles, margin=margin)
+        own = places.loc[site][::-1]
+        shapes = target.shapes(pd.Index(whole.reindex(own.index).fillna(own["row"]).astype(int)))
+        if (ground := backdrop(search.study)) is not None and (
+            not target.zoom or len(own) < len(ground)
+        ):
+            city.context(ground, alpha=0.3 if tiles else 1)
         if target.zoom:
-            _shade(city, coarsened(target, positive, "max", MOST_CELLS), colours)
+            city.polygons(
+                shapes,
+                own["distance"],
+                edgecolor="white",
+                linewidth=0.15,
+                alpha=0.6 if tiles else 1,
+                **colours,
+            )
         else:
-            shown = positive.nlargest(MOST_CELLS)[::-1]
-            city.points(target.shapes(shown.index), shown, s=26, **colours)
-        extent = np.subtract(city.bounds[2:], city.bounds[:2])
-        metres_per_point = (extent / (width, heights[0]) / 72).max()
-        twins = target.shapes(pd.Index(listed[site].head(MOST_TWINS)))
-        _number(city, twins, metres_per_point)
-        if target.zoom:
-            city.points(twins, s=7, color=style.RED, edgecolor="white", linewidth=0.4, zorder=4)
-        _name(city, target.shapes(named.index), named["place"])
-        names = [style.label(n, 50 // len(sites), lines=1) for n in numbered_places(best, site)]
+            city.points(
+                shapes, own["distance"], s=30, edgecolor=style.GREY, linewidth=0.4, **colours
+            )
+        _mark_sites(city, search.sites.parts.loc[[site]])
+        metres_per_point = (
+            np.subtract(city.bounds[2:], city.bounds[:2]) / (width, heights[0]) / 72
+        ).max()
+        _number(city, _spots(target, pd.Index(listed[site])), metres_per_point)
+        _name_landmarks(city, target, _spots(target, pd.Index(listed)))
+        names = [
+            style.label(n, 50 // len(sites), lines=1) for n in numbered_places(search.best, site)
+        ]
         lefts = (0.01, 0.51) if len(sites) > 1 or max(map(len, names)) > 28 else (0.22, 0.53)
         for left, part in zip(lefts, (names[:lines], names[lines:]), strict=True):
             key.text(left, 1, "\n".join(part), va="top", size=7.5, linespacing=1.3, in_layout=False)
         key.set_axis_off()
-    bar = ScalarMappable(scale, SHADES)
-    colour_bar(bar, np.array([panels, keys]), "Skill (1 is a perfect twin)", shrink=0.45)
+    colour_bar(
+        ScalarMappable(**colours), np.array([panels, keys]), DIFFERENCE, shrink=0.45, extend="max"
+    )
     return figure
 
 
-def _width_over_height(frame: pd.DataFrame, region: Cells) -> float:
-    """The shape that `Map` gives a frame, with its margins."""
-    sides = np.ptp(layout.plane(frame, region), axis=0) + 0.5 ** (region.zoom or 20)
-    width, height = np.maximum(sides, 0.45 * sides.max()) + 0.1 * sides.max()
-    return float(width / height)
+def _spots(region: Region, rows: pd.Index) -> gpd.GeoSeries:
+    return gpd.GeoSeries.from_xy(region.about["lon"][rows], region.about["lat"][rows], crs=LON_LAT)
 
 
-def _outlines(cells: pd.DataFrame) -> gpd.GeoSeries:
-    column, row, zoom = cells[["column", "row", "zoom"]].to_numpy().T
-    return gpd.GeoSeries(grid.outlines(column, row, zoom), crs=LON_LAT)
+def _outermost(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
+    """The shapes that reach furthest each way, on either side of the 180th meridian."""
+    bounds = shapes.bounds.to_numpy()
+    bounds = np.column_stack([bounds, bounds[:, ::2] % 360])
+    return shapes.iloc[np.unique([bounds.argmin(axis=0), bounds.argmax(axis=0)])]
 
 
-def _shade(city: Map, cells: pd.DataFrame, colours: dict[str, Any]) -> None:
-    # An edge of the cell's own colour closes the seams that smoothing leaves between cells.
-    city.polygons(_outlines(cells), cells["value"], edgecolor="face", linewidth=0.25, **colours)
+def _width_over_height(frame: gpd.GeoSeries) -> float:
+    west, south, east, north = frame_around(frame, 0.05)[1]
+    return (east - west) / (north - south)
 
 
-def _background(city: Map, target: Cells, *, alpha: float) -> None:
-    if target.source.has_polygons and len(target.source.values) <= _MOST_POLYGONS:
-        width = 0.5 if len(target.source.values) < 500 else 0.2
-        city.context(target.source.geometry, alpha=alpha, linewidth=width)
-    elif target.zoom:
-        cells = coarsened(target, target.about["covered"], "max", MOST_CELLS)
-        city.context(_outlines(cells), alpha=alpha, edgecolor="face")
-    else:
-        rows = target.about.index[:: len(target.about) // MOST_CELLS + 1]
-        city.points(target.shapes(rows), color="#CFD3D8", s=10, zorder=0.5)
+def _coarsened(cells: Region, variable: str) -> tuple[gpd.GeoSeries, pd.Series]:
+    """Cells merged into their parents until few enough are left to draw, and their mean values."""
+    column, row = cells.about[["column", "row"]].to_numpy().T
+    parents, up = pd.unique(grid.interleave(column, row)), 0
+    while len(parents) > MOST_SHAPES:
+        parents, up = pd.unique(parents >> 2), up + 1
+    means = cells.values[variable].groupby([column >> up, row >> up]).mean()
+    column, row = means.index.to_frame().to_numpy().T
+    return gpd.GeoSeries(grid.outlines(column, row, (cells.zoom or 0) - up), crs=LON_LAT), means
+
+
+def _mark_sites(city: Map, parts: pd.DataFrame) -> None:
+    if "lon" in parts and len(parts := parts.dropna(subset="lon")):
+        spots = gpd.GeoSeries.from_xy(parts["lon"], parts["lat"], crs=LON_LAT)
+        size = 70 if len(spots) < 20 else 20
+        city.points(
+            spots, color=style.RED, marker="*", edgecolor="white", linewidth=0.4, s=size, zorder=4
+        )
 
 
 def _number(city: Map, twins: gpd.GeoSeries, metres_per_point: float) -> None:
-    """Tie a number to each twin, clear of the others."""
-    spots = city.positions(twins)
-    ends = spots + layout.number_offsets(spots / metres_per_point, 8) * metres_per_point
-    city.axes.plot(*np.stack([spots, ends]).transpose(2, 0, 1), color=style.RED, lw=0.7, zorder=2)
-    x, y = ends.T
-    city.axes.scatter(x, y, s=82, color="white", edgecolor=style.RED, linewidth=0.7, zorder=5)
-    for rank, (x, y) in enumerate(ends, start=1):
-        city.axes.text(x, y, str(rank), size=6, weight="bold", zorder=6, **_CENTRED)
+    """Tie a number to each twin, as near as it can be without touching a twin or a number."""
+    spots, angles = city.positions(twins), np.radians([0, 180, 90, 270, 45, 135, 315, 225, 20, 200])
+    ring, size = np.column_stack([np.cos(angles), np.sin(angles)]), 8 * metres_per_point
+    options, taken = size * np.concatenate([reach * ring for reach in (1.25, 2, 2.8, 3.6)]), spots
+    for rank, spot in enumerate(spots, start=1):
+        end = spot + options[np.minimum(_room(spot + options, taken), 1.2 * size).argmax()]
+        taken = np.vstack([taken, end])
+        city.axes.plot(*np.transpose([spot, end]), "-o", color=style.RED, lw=0.7, ms=1.8, zorder=4)
+        city.axes.plot(*end, "o", ms=9, color="white", mec=style.RED, mew=0.7, zorder=5)
+        city.axes.text(end[0], end[1], str(rank), size=6, weight="bold", zorder=6, **_CENTRED)
 
 
-def _name(city: Map, places: gpd.GeoSeries, names: pd.Series) -> None:
-    for (x, y), name in zip(city.positions(places), names, strict=True):
-        text = style.label(name, 14)
-        city.axes.text(x, y, text, color=layout.LANDMARK_GREY, size=6.5, style="italic", **_CENTRED)
+def _name_landmarks(city: Map, target: Region, twins: gpd.GeoSeries) -> None:
+    """Name a few areas within the frame, far from the twins and from each other."""
+    if not (target.source.name_column and target.source.has_polygons):
+        return
+    named = target.places.about.iloc[evenly(len(target.places.about), 500)]
+    at, taken = city.positions(_spots(target, named.index)), city.positions(twins)
+    low, size = np.array(city.bounds[:2]), np.subtract(city.bounds[2:], city.bounds[:2])
+    inside = (np.abs(at - low - size / 2) < 0.38 * size).all(axis=1)
+    for _ in range(_LANDMARKS):
+        if (room := _room(at, taken) * inside).max() > 0.24 * size.max():
+            (x, y), text = at[room.argmax()], style.label(named["place"].iloc[room.argmax()], 14)
+            city.axes.text(x, y, text, size=6.5, style="italic", **_CENTRED)
+            taken = np.vstack([taken, (x, y)])
+
+
+def _room(spots: Floats, taken: Floats) -> Floats:
+    return np.linalg.norm(spots[:, None] - taken, axis=2).min(axis=1)

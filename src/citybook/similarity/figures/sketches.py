@@ -75,3 +75,25 @@ def correlated_cloud() -> Figure:
         axes.set(xlim=(-4.4, 4.4), ylim=(-4.2, 4.9), aspect="equal", xticks=[-4, 0, 4])
         axes.set(title=title, xlabel=across, ylabel=up, yticks=[-4, 0, 4])
     return figure
+
+
+def filled_gap() -> Figure:
+    """What one known value says about a missing one, and what that does to a distance."""
+    random, known, site = np.random.default_rng(0), 1.2, (1.0, 1.0)
+    cloud = random.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 300)
+    figure, axes = style.new_figure(height=2.9, width=4.6)
+    axes.plot(*cloud.T, ".", color=style.GREY, markersize=3, alpha=0.45, mew=0)
+    values = np.linspace(-1, 2.9, 80)
+    bell = known + 0.9 * np.exp(-(((values - 0.8 * known) / 0.6) ** 2) / 2)
+    axes.fill_betweenx(values, known, bell, color=style.BLUE, alpha=0.3, lw=0)
+    axes.plot([known, known], [-1, 2.9], color=style.BLUE, lw=1)
+    axes.plot(*site, "*", color=style.RED, markersize=10)
+    notes = (
+        ("The site", site, (-2.2, 1.9), style.RED),
+        ("Where the candidate’s\nmissing value may lie", (1.7, 0.5), (1.5, -1.9), style.BLUE),
+    )
+    for text, point, place, colour in notes:
+        line = {"arrowstyle": "-", "color": colour, "lw": 0.7}
+        axes.annotate(text, point, place, color=colour, weight="bold", arrowprops=line)
+    axes.set(xlabel="Income (sd)", ylabel="Rent (sd)", xlim=(-3, 4.4), ylim=(-3, 3))
+    return figure

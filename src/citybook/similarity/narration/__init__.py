@@ -1,21 +1,32 @@
 """The chapter's sentences, tables and figures. Each function takes the report and some results."""
 
+from citybook.similarity.narration.answer import answer
 from citybook.similarity.narration.checks import checks
-from citybook.similarity.narration.data import correlations, data, grid, sketch, variables
-from citybook.similarity.narration.evidence import fit, imputation, withheld
-from citybook.similarity.narration.twins import firmness, reasons, twins
+from citybook.similarity.narration.data import correlations, data, grid, overlay, sketch, variables
+from citybook.similarity.narration.evidence import (
+    firmness,
+    fit,
+    gaps,
+    imputation,
+    reasons,
+    withheld,
+)
+from citybook.similarity.narration.outcome import outcome
 
 __all__ = [
+    "answer",
     "checks",
     "correlations",
     "data",
     "firmness",
     "fit",
+    "gaps",
     "grid",
     "imputation",
+    "outcome",
+    "overlay",
     "reasons",
     "sketch",
-    "twins",
     "variables",
     "withheld",
 ]

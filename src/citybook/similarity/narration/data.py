@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from citybook.inputs.columns import assignments, matching
 from citybook.report import Column, Report, code, emphasis, join, number, plural, see
 from citybook.similarity import figures, summaries
 from citybook.similarity.scaling import Scaling
 from citybook.similarity.sites import Sites
-from citybook.similarity.study import Study
+from citybook.similarity.study import SiteStudy
 
 _SKETCHES = {
     "quadkeys": (
@@ -15,6 +16,12 @@ _SKETCHES = {
         "Quadkeys at the first three zoom levels. Cell 2 (blue) holds cells 20 to 23, and cell 21 "
         "(yellow) holds cells 210 to 213.",
         "Three squares, cut into 4, 16 and 64 cells. Each cell’s key extends that of its parent.",
+    ),
+    "gap": (
+        figures.filled_gap,
+        "A candidate whose income is known and whose rent is not, among simulated places. Its "
+        "likeliest rent is close to the site’s, but its true rent is probably some way off.",
+        "A tilted cloud of points, with a bell curve standing on a vertical line through it.",
     ),
     "cloud": (
         figures.correlated_cloud,
@@ -35,49 +42,105 @@ def region_names(report: Report) -> list[str]:
     return [report.parameters.origin_name or "Origin", report.parameters.target_name or "Target"]
 
 
-def data(report: Report, study: Study, sites: Sites) -> None:
-    """Where the data come from, what the sites are, and what was left out on the way."""
+def outcome_name(report: Report) -> str:
+    labels, column = assignments(report.parameters.labels, "labels"), report.parameters.outcome
+    return next((list(labels.values())[at] for at in matching(column, list(labels))), column)
+
+
+def data(report: Report, study: SiteStudy, sites: Sites) -> None:
+    """Where the data come from, what the sites are, and what was left out or assumed."""
     report.describe_data()
     report.exclude(study.excluded | sites.excluded)
     report.adjust(study.adjusted)
-    sizes = [plural(len(region.source.values), "place") for region in study.regions]
-    where = [n if n == at else f"{n} (in {at})" for n, at in sites.about["place"].items()]
+    sizes = [plural(len(region.places.values), "place") for region in study.regions]
+    pairs = sites.parts[["name", "place"]].to_numpy()
+    where = join((name if name == at else f"{name} (in {at})" for name, at in pairs), most=4)
+    by_position = report.parameters.site and study.origin.source.has_polygons and len(pairs) == 1
     report.say(
         f"The origin has {sizes[0]}, and",
         f"the target has {sizes[1]}." if len(sizes) > 1 else "is also the target.",
-        f"We look for twins of {join(where, most=4)}.",
+        f"The sites are {where}."
+        if len(pairs) > 1
+        else f"The site is {'in ' if by_position else ''}{where}.",
+        "They are pooled into one profile, the median of each variable."
+        if len(pairs) > len(sites.values)
+        else "",
+    )
+    by_areas = any(r.source.has_polygons for r in study.regions) or study.inputs.layers
+    report.assume(
+        f"Each place is described by the ground within {study.catchment_km:g} km of it, with each "
+        "area’s people spread evenly."
+        if study.catchment_km and by_areas
+        else (
+            "A site or address is described by the area that holds it, or the nearest "
+            "within about 500 m."
+        )
+        if by_areas
+        else "",
+        f"Points are counted within {study.radius_km:g} km." if study.radius_km else "",
     )
 
 
-def grid(report: Report, study: Study, sites: Sites) -> None:
-    """How the layers were moved, and a map of one variable."""
-    if study.radius_km:
-        report.say(f"Points are counted within {study.radius_km:g} km of each place.")
-    if study.origin.zoom and study.target.zoom:
-        mapped = study.values.columns[study.values.notna().any()][0]
+def grid(report: Report, study: SiteStudy, sites: Sites) -> None:
+    """A map of one variable on the grid."""
+    if all(region.zoom and len(region.cells.values) for region in study.regions):
+        mapped = study.telling[0]
         report.figure(
             "grid",
             figures.grid_maps(study, mapped, sites, region_names(report)),
-            f"{mapped}, on cells about {number(study.target.side_km, 1)} km wide. Red dots mark "
-            "the sites, and blank ground has no value.",
+            f"{mapped}, on cells about {number(study.target.side_km, 1)} km wide, or on their "
+            "parents where they are too many to draw. Stars mark the sites.",
             alt=f"Maps of {mapped}, shaded from pale for low values to dark for high ones.",
         )
 
 
-def variables(report: Report, study: Study, scaling: Scaling) -> None:
+def overlay(report: Report, study: SiteStudy, sites: Sites) -> None:
+    """One cell's count, worked out piece by piece."""
+    if not (found := summaries.cell_pieces(study, sites)):
+        return
+    (pieces, row), cells = found, study.origin.cells
+    column = next(n for n in study.inputs.columns.extensive if n in study.origin.source.values)
+    [label] = study.labels([column], "extensive")
+    caption = "One cell near a site, outlined in black, and the areas that share it."
+    alt = "A square laid over several coloured areas, each darker where it lies inside the square."
+    report.figure("pieces", figures.piece_map(pieces, cells.shapes(row)), caption, alt=alt)
+    headings: dict[str, Column | str] = {"piece": "Piece", "place": "Area"}
+    headings |= {"count": Column("Its count", 0), "area_km2": Column("Its km²", 3)}
+    headings |= {"shared_km2": Column("Shared km²", 3), "given": Column("Count given", 0)}
+    caption = (
+        f"What each area gives of {code(column)}: its count, times the shared km², over its km²."
+    )
+    report.table("pieces", pd.DataFrame(pieces).drop(columns="geometry"), caption, headings)
+    total, km2 = pieces.dropna(subset="given")[["given", "shared_km2"]].sum()
+    report.say(
+        f"In {see('tbl-pieces')} the pieces add up to {number(total, 0)} on "
+        f"{number(km2, 3)} km², or",
+        f"{number(total / km2 if km2 else None)} per km². On the grid, that cell’s "
+        f"{emphasis(label)} is",
+        f"{number(cells.values.loc[row[0], label])}.",
+    )
+
+
+def variables(report: Report, study: SiteStudy, scaling: Scaling) -> None:
     """The variables that are compared, and how each was treated."""
     table = summaries.describe_variables(study, scaling)
     weights = study.variable_weights(report.parameters.weights)
     table["weight"] = [weights.get(label, 1.0) for label in table.index]
     report.adjust({f"variable left out as {why}: {n}": 1 for n, why in scaling.left_out.items()})
+    used = scaling.variables.index
+    report.assume(f"Places are matched on {plural(len(used), 'variable')}: {join(used, most=20)}.")
     report.say(
-        f"We compare {plural(len(scaling.variables), 'variable')} ({see('tbl-variables')}).",
+        f"We compare {plural(len(used), 'variable')} ({see('tbl-variables')}).",
         *(
-            f"{emphasis(label)} looks top-coded, or capped by its publisher: several places have "
-            f"exactly {number(ceiling)} and none has more, so they seem more alike than they are."
-            for label, ceiling in study.top_coded.items()
+            f"{emphasis(name)} is {why}, so it is left out."
+            for name, why in scaling.left_out.items()
         ),
     )
+    for label, ceiling in study.top_coded.items():
+        report.say(
+            f"{code(label)} looks top-coded, or capped by its publisher: several places",
+            f"have exactly {number(ceiling)} and none has more.",
+        )
     names = [f"Median, {n}" for n in region_names(report)] if study.regions[1:] else ["Median"]
     headings: dict[str, Column | str] = {"variable": "Variable"}
     for side, name in zip(("origin", "target"), names, strict=False):

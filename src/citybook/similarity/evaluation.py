@@ -9,15 +9,15 @@ import pandas as pd
 
 from citybook.common.arrays import Floats
 from citybook.common.errors import InputError
-from citybook.similarity.ensemble import Ensemble, score_twins
-from citybook.similarity.frames import numbers_in, require_whole, squared_distances, uninformative
-from citybook.similarity.ppca import PPCA, fit_ppca
-from citybook.similarity.scaling import Scaling
-from citybook.similarity.study import Study
+from citybook.common.validation import check_integer
+from citybook.similarity.ensemble import score_twins
+from citybook.similarity.frames import evenly, numbers_in, squared_distances, uninformative
+from citybook.similarity.ppca import PPCA, fit_ppca, refit
+from citybook.similarity.search import TwinSearch
 
 FEWEST_TARGETS = 8
 _SHUFFLES = 200
-_CLEAR = 2.6  # standard errors: more than the usual two, as chance gains have a long tail
+_MATTERS = 0.05
 # A looser fit than the default changes the errors in their third digit, in a third of the time.
 _TRIAL_TOLERANCE = 1e-4
 
@@ -40,11 +40,15 @@ class Trial:
     failed: dict[str, list[str]]
 
     def verdict(self, method: str) -> Literal["better", "worse", "too few", "level"]:
-        """How a method compares with the naive one. "too few" could hide a gain that matters."""
-        gain, margin = self.gains[method], _CLEAR * self.std_errors[method]
-        if abs(gain) > margin:
+        """How a method compares with the naive one. "too few" could hide a gain that matters.
+
+        To be "better" it must save a twentieth of the naive error, with two standard errors over.
+        """
+        gain, margin = self.gains[method], 2 * self.std_errors[method]
+        matters = _MATTERS * self.overall.iloc[-1]
+        if gain - margin > matters or gain + margin < 0:
             return "better" if gain > 0 else "worse"
-        return "level" if margin < 0.05 * self.overall.iloc[-1] else "too few"
+        return "level" if gain + margin <= matters else "too few"
 
 
 def hide_values(
@@ -54,8 +58,12 @@ def hide_values(
 
     The observed values are dealt at random into `folds`. Each fold is hidden in turn, and both
     methods are fitted to what is left. The columns of the result are `ppca` and `mean`.
+
+    >>> table = pd.DataFrame({"age": range(40), "income": range(0, 80, 2)})
+    >>> hide_values(table, folds=5).verdict("ppca")
+    'better'
     """
-    require_whole(folds, "folds", least=2)
+    check_integer("folds", folds, least=2)
     values = numbers_in(table).reset_index(drop=True)
     fold = np.random.default_rng(seed).integers(folds, size=values.shape)
     squares = {name: np.full(values.shape, np.nan) for name in ("ppca", "mean")}
@@ -97,8 +105,12 @@ def withhold_variables(
 
     Give standardised tables with one row for each place. A target with a site's index label and
     values is the site itself, and is passed over.
+
+    >>> table = pd.DataFrame({"age": range(40), "income": range(0, 80, 2)})
+    >>> withhold_variables(table, table).failed["unwhitened"]
+    []
     """
-    require_whole(count, "count", least=1)
+    check_integer("count", count, least=1)
     sites = numbers_in(sites, where="The table of sites")
     targets = numbers_in(targets, list(sites.columns), "The table of targets")
     withheld = numbers_in(sites, variables, "The table of sites").columns
@@ -111,6 +123,8 @@ def withhold_variables(
     # Where each site stands in `pooled`, so that a place that is both has one value in a shuffle.
     own_row = np.where(apart, len(targets) + apart.cumsum() - 1, itself.argmax(axis=0))
     random = np.random.default_rng(seed)
+    whole = _fit_if_possible(pooled, None)
+    target_model = whole and refit(whole, targets[whole.mean.index], np.ones(len(targets)))
     misses, spreads, cases = {}, {}, 0
     for name in withheld:
         model = _fit_if_possible(pooled.drop(columns=name), None)
@@ -119,7 +133,13 @@ def withhold_variables(
         others = {other: weight for other, weight in (weights or {}).items() if other != name}
         distances = {
             method: -score_twins(
-                model, sites, targets, whiten=method == "whitened", weights=others, seed=seed
+                model,
+                sites,
+                targets,
+                whiten=method == "whitened",
+                weights=others,
+                target_model=target_model,
+                seed=seed,
             ).skill.to_numpy()
             for method in ("unwhitened", "whitened")
         }
@@ -159,9 +179,24 @@ def withhold_variables(
     return _trial(table, table.mean(), std_errors, cases, failed)
 
 
-def try_twins(study: Study, scaling: Scaling, ensemble: Ensemble) -> Trial | None:
-    """`withhold_variables`, with 100 places of the origin as sites. None if there are too few."""
-    sites, targets = study.origin.one_each(100), study.target.one_each(1_000)
+def try_twins(search: TwinSearch) -> Trial | None:
+    """`withhold_variables`, with 100 places of the origin as sites. None if there are too few.
+
+    The targets are 1,000 places of the target or, if that is a short list, of the origin.
+
+    >>> from citybook.similarity import example_search
+    >>> list(try_twins(example_search()).errors)
+    ['unwhitened', 'whitened', 'plain', 'random']
+    """
+    study, scaling, ensemble = search.study, search.scaling, search.twins.ensemble
+    enough = len(study.target.places.values) >= 4 * FEWEST_TARGETS
+    sites, targets = (
+        places.values.set_axis(places.about["place"]).iloc[evenly(len(places.values), most)]
+        for places, most in (
+            (study.origin.places, 100),
+            ((study.target if enough else study.origin).places, 1_000),
+        )
+    )
     try:
         return withhold_variables(
             scaling.apply(sites),
