@@ -19,7 +19,7 @@ from citybook.similarity.summaries import CLOSE
 
 MOST_VARIABLES = 20
 MOST_TWINS = 10
-DIFFERENCE = "Difference from the site (0 is identical)"
+DIFFERENCE = "Difference from the site"
 
 
 def numbered_places(best: Shortlist, site: str) -> list[str]:

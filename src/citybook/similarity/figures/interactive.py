@@ -8,7 +8,7 @@ import pandas as pd
 from citybook.report import Column, style
 from citybook.report.explorer import Explorer, Menu, Plan, chosen, live_title, rows
 from citybook.similarity.figures.charts import DIFFERENCE, MOST_TWINS
-from citybook.similarity.figures.maps import backdrop, colour_range
+from citybook.similarity.figures.maps import backdrop, shades
 from citybook.similarity.search import TwinSearch
 
 
@@ -16,8 +16,8 @@ def explorer(
     search: TwinSearch, places: pd.DataFrame, columns: Mapping[str, Column | str]
 ) -> Explorer:
     """`places` has a line for each site and place, the nearest first."""
-    frame = places.reset_index()[
-        list(dict.fromkeys(["site", "place", "rank", "distance", *columns]))
+    frame = places.assign(shade=shades(places)).reset_index()[
+        list(dict.fromkeys(["site", "place", "rank", "distance", "shade", *columns]))
     ]
     sites, names = frame["site"].unique(), sorted(frame["place"].unique())
     menus = [Menu("place", "Place", {name: name for name in names}, frame["place"][0])]
@@ -29,10 +29,8 @@ def explorer(
         about = target.about[target.about["place"].isin(names)]
         shapes = target.shapes(about.index).set_axis(about["place"])
         plan = Plan(shapes, None if target.zoom else backdrop(search.study))
-        scale = alt.Scale(
-            scheme="yellowgreenblue", reverse=True, domain=colour_range(places), clamp=True
-        )
-        colour = alt.Color("distance:Q", scale=scale, title=DIFFERENCE)
+        scale = alt.Scale(scheme="yellowgreenblue", reverse=True, zero=False)
+        colour = alt.Color("shade:Q", scale=scale, title=DIFFERENCE)
         ranks = plan.locate(own.transform_filter(listed), "place").encode(text="rank:Q")
         panel = plan.panel(
             plan.draw(own, "place").encode(color=colour),

@@ -80,11 +80,11 @@ def piece_map(pieces: gpd.GeoDataFrame, cell: gpd.GeoSeries) -> Figure:
     return figure
 
 
-def colour_range(places: pd.DataFrame) -> list[float]:
-    """The distances to spend colour on: from the nearest place to the middling one, or the last."""
-    distance = places["distance"]
-    high = distance.quantile(0.5 if len(distance) > 3 * MOST_TWINS else 1)
-    return [float(distance.min()), float(max(high, distance.min() + 0.01))]
+def shades(places: pd.DataFrame) -> pd.Series:
+    """Distances capped at each site's middling one, so that colour is spent on the near places."""
+    by_site = places["distance"].groupby("site")
+    caps = by_site.transform("median").where(by_site.transform("size") > 3 * MOST_TWINS)
+    return places["distance"].clip(upper=caps)
 
 
 def backdrop(study: SiteStudy) -> gpd.GeoSeries | None:
@@ -95,62 +95,65 @@ def backdrop(study: SiteStudy) -> gpd.GeoSeries | None:
 
 
 def twin_maps(search: TwinSearch, places: pd.DataFrame, *, tiles: str | None) -> Figure:
-    """How far each place is from each shown site, with the listed twins numbered and named."""
+    """How far each place is from each shown site, with the twins numbered and the best named."""
     target, sites = search.study.target, search.shown
-    whole = target.places.about.reset_index().set_index("place")["index"]
     places = places.loc[sites].groupby("site", sort=False).head(MOST_SHAPES)
-    low, high = colour_range(places)
+    places = places.assign(shade=shades(places))
     listed = search.best.table.loc[sites, "cell"].groupby("site").head(MOST_TWINS)
-    near = target.about.loc[places.loc[places["distance"] <= high, "row"], ["lon", "lat"]]
+    near = target.about.loc[
+        places.loc[places["distance"] <= places["shade"], "row"], ["lon", "lat"]
+    ]
     if target.zoom:  # a few outlying places should not set the frame
-        near = near[(near.ge(near.quantile(0.03)) & near.le(near.quantile(0.97))).all(axis=1)]
+        near = near[(near.ge(near.quantile(0.05)) & near.le(near.quantile(0.95))).all(axis=1)]
     frame = _outermost(_spots(target, near.index.union(listed.unique())))
-    margin = 0.1 if len(near) > MOST_TWINS else 0.3
-    lines, width = (listed.groupby("site").size().max() + 1) // 2, 0.96 * style.WIDTH / len(sites)
-    heights = min(2.9, width / _width_over_height(frame)), 0.14 * lines + 0.05
-    figure, (panels, keys) = style.new_figure(
-        2, len(sites), height=sum(heights) + 0.9, squeeze=False, height_ratios=heights
+    margin, width = (
+        0.1 if len(near) > MOST_TWINS else 0.3,
+        min(4.6, 0.82 * style.WIDTH / len(sites)),
     )
-    colours: dict[str, Any] = {"cmap": _SHADES.reversed(), "norm": Normalize(low, high)}
-    for axes, key, site in zip(panels, keys, sites, strict=True):
-        title = "Twins of " + style.label(site, 60 // len(sites), lines=1)
-        city = Map(axes, frame, title=title, tiles=tiles, margin=margin)
-        own = places.loc[site][::-1]
-        shapes = target.shapes(pd.Index(whole.reindex(own.index).fillna(own["row"]).astype(int)))
-        if (ground := backdrop(search.study)) is not None and (
-            not target.zoom or len(own) < len(ground)
-        ):
+    height = min(2.6 if len(sites) > 1 else 3.0, width / _width_over_height(frame))
+    across = len(sites) * (max(height * _width_over_height(frame), 2.2) + 0.9)
+    figure, panels = style.new_figure(
+        1, len(sites), height=height + 0.75, width=min(across, style.WIDTH), squeeze=False
+    )
+    for axes, site in zip(panels.flat, sites, strict=True):
+        title = "Twins of " + style.label(site, 24 if len(sites) > 1 else 30, lines=1)
+        city, own = (
+            Map(axes, frame, title=title, tiles=tiles, margin=margin),
+            places.loc[site][::-1],
+        )
+        if (ground := backdrop(search.study)) is not None:
             city.context(ground, alpha=0.3 if tiles else 1)
-        if target.zoom:
-            city.polygons(
-                shapes,
-                own["distance"],
-                edgecolor="white",
-                linewidth=0.15,
-                alpha=0.6 if tiles else 1,
-                **colours,
-            )
-        else:
-            city.points(
-                shapes, own["distance"], s=30, edgecolor=style.GREY, linewidth=0.4, **colours
-            )
+        marks = _shade(city, target, own, alpha=0.6 if tiles else 1)
+        colour_bar(
+            marks, axes, DIFFERENCE, location="right", shrink=0.8, aspect=25, ticks=MaxNLocator(4)
+        )
         _mark_sites(city, search.sites.parts.loc[[site]])
         metres_per_point = (
-            np.subtract(city.bounds[2:], city.bounds[:2]) / (width, heights[0]) / 72
+            np.subtract(city.bounds[2:], city.bounds[:2]) / (width, height) / 72
         ).max()
         _number(city, _spots(target, pd.Index(listed[site])), metres_per_point)
         _name_landmarks(city, target, _spots(target, pd.Index(listed)))
-        names = [
-            style.label(n, 50 // len(sites), lines=1) for n in numbered_places(search.best, site)
-        ]
-        lefts = (0.01, 0.51) if len(sites) > 1 or max(map(len, names)) > 28 else (0.22, 0.53)
-        for left, part in zip(lefts, (names[:lines], names[lines:]), strict=True):
-            key.text(left, 1, "\n".join(part), va="top", size=7.5, linespacing=1.3, in_layout=False)
-        key.set_axis_off()
-    colour_bar(
-        ScalarMappable(**colours), np.array([panels, keys]), DIFFERENCE, shrink=0.45, extend="max"
-    )
+        names = [style.label(name, 44, lines=1) for name in numbered_places(search.best, site)[:3]]
+        axes.set_xlabel("\n".join(names), loc="left", size=7.5, multialignment="left")
     return figure
+
+
+def _shade(city: Map, target: Region, places: pd.DataFrame, *, alpha: float) -> ScalarMappable:
+    """Colour each place as a whole, whichever of its rows was the nearest."""
+    whole = pd.Series(target.places.about.index, target.places.about["place"]).reindex(places.index)
+    shapes, low = (
+        target.shapes(pd.Index(whole.fillna(places["row"]).astype(int))),
+        places["shade"].min(),
+    )
+    scale = Normalize(low, max(places["shade"].max(), low + 0.01))
+    colours: dict[str, Any] = {"cmap": _SHADES.reversed(), "norm": scale}
+    if target.zoom:
+        city.polygons(
+            shapes, places["shade"], edgecolor="white", linewidth=0.15, alpha=alpha, **colours
+        )
+    else:
+        city.points(shapes, places["shade"], s=30, edgecolor=style.GREY, linewidth=0.4, **colours)
+    return ScalarMappable(**colours)
 
 
 def _spots(region: Region, rows: pd.Index) -> gpd.GeoSeries:

@@ -182,7 +182,8 @@ def _tables(report: Report, search: TwinSearch, listed: pd.DataFrame, useful: bo
     columns: dict[str, Column | str] = {"rank": "Rank", "place": "Place"}
     if (listed["likeness"] != "too few").all():
         columns["likeness"] = "Likeness"
-    columns |= {"matches": "Alike in", "differs": "Unlike in"}
+    for name, heading in (("matches", "Most alike in"), ("differs", "Least alike in")):
+        columns[name] = Column(heading, format=lambda reasons: reasons.split("; ")[0])
     columns |= _forecast_columns(report, listed) if useful else {}
     note = (
         f" The figures are {outcome_name(report)}, with a range that is meant to hold nine "
