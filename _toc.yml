@@ -12,7 +12,13 @@ parts:
       - file: chapters/taxi-hierarchy
       - file: chapters/missing-ratings
       - file: chapters/compactness
-      - file: chapters/muscatine  # a second run of missing-ratings: see editions/default.yml
+  - caption: Case studies  # second runs of those notebooks: see editions/default.yml
+    numbered: true
+    chapters:
+      - file: chapters/auckland
+      - file: chapters/insteval
+      - file: chapters/muscatine
+      - file: chapters/council-districts
   - caption: Reference
     chapters:
       - file: chapters/your-data
