@@ -16,7 +16,6 @@ parts:
     numbered: true
     chapters:
       - file: chapters/auckland
-      - file: chapters/insteval
       - file: chapters/muscatine
       - file: chapters/council-districts
   - caption: Reference

@@ -3,10 +3,6 @@ auckland:
   notebook: taxi-hierarchy
   title: "Case study: a week on foot in Auckland"
   data: auckland
-insteval:
-  notebook: missing-ratings
-  title: "Case study: ranking lecturers in Zurich"
-  data: insteval
 muscatine:
   notebook: missing-ratings
   title: "Case study: real nonresponse in Muscatine"
