@@ -73,7 +73,7 @@ _COLUMNS = [
 ]
 _CENTRE_COLUMNS = ["centre_proximity", "centre_distance_km"]
 _FAR_KM = 200
-_BLOCK = 20_000  # vertices at a time, which keeps the arrays in the processor's cache
+_BLOCK = 30_000  # vertices at a time, which keeps the arrays in the processor's cache
 
 
 def measure(
@@ -127,18 +127,22 @@ def measure(
         raise InputError('"weight" names a column of "people", which is not given.')
     polygons, repairs = valid_polygons(shapes)
     rows = np.flatnonzero(~shapely.is_missing(polygons))
-    degrees, centres = in_degrees(polygons[rows], shapes.crs), _centres(centre, shapes.index)[rows]
-    _refuse_swapped(centres, degrees)
+    centres = _centres(centre, shapes.index)
+    some = rows[~shapely.is_missing(centres[rows])]
+    some = some[:: 1 + len(some) // 50]
+    _refuse_swapped(centres[some], in_degrees(polygons[some], shapes.crs))
     columns = _COLUMNS if centre is None else _COLUMNS + _CENTRE_COLUMNS
     values = np.full((len(shapes), len(columns)), np.nan)
 
-    def fill(block: Integers) -> None:
-        found = _measure_on_earth(degrees[block], centres[block], tolerance)
-        values[rows[block]] = np.column_stack([found.get(name, np.nan * block) for name in columns])
+    def fill(block: Integers, degrees: np.ndarray) -> None:
+        found = _measure_on_earth(degrees, centres[block], tolerance)
+        values[block] = np.column_stack([found.get(name, np.nan * block) for name in columns])
 
-    blocks = shapely.get_num_coordinates(degrees).cumsum() // _BLOCK
+    batch = shapely.get_num_coordinates(polygons[rows]).cumsum() // _BLOCK
+    blocks = [rows[members] for members in pd.Series(batch).groupby(batch).indices.values()]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(fill, pd.Series(blocks).groupby(blocks).indices.values()))
+        # PROJ stays on this thread, because it is slow to start on another.
+        list(pool.map(fill, blocks, (in_degrees(polygons[block], shapes.crs) for block in blocks)))
     measures = pd.DataFrame(values, shapes.index, columns)
     excluded = {"no area": len(shapes) - len(rows)}
     if people is not None:
@@ -191,7 +195,7 @@ def equal_area_circles(measures: pd.DataFrame) -> gpd.GeoSeries:
     """
     needed = ["centroid_lon", "centroid_lat", "radius_km"]
     require_columns(measures.columns, needed, "The table of measures")
-    angles = np.linspace(0, 2 * np.pi, 128, endpoint=False)
+    angles = np.linspace(0, 2 * np.pi, 128 if len(measures) <= 5000 else 48, endpoint=False)
     # The corners stand just outside the circle, so that the polygon has the circle's area.
     unit = np.exp(1j * angles[:, None]) * np.sqrt(angles[1] / np.sin(angles[1]))
     circles, rows = np.full(len(measures), None), np.flatnonzero(measures["radius_km"].notna())
@@ -291,11 +295,10 @@ def _centres(centre: gpd.GeoSeries | Sequence[float] | None, index: pd.Index) ->
 
 def _refuse_swapped(centres: np.ndarray, polygons: np.ndarray) -> None:
     """A centre may lie outside its shape, but not far outside with its mirror image close by."""
-    given = ~shapely.is_missing(centres)
-    if not given.any():
+    if not len(centres):
         return
-    lon, lat = shapely.get_coordinates(centres[given]).T
-    corner = shapely.bounds(polygons[given])[:, :2].T
+    lon, lat = shapely.get_coordinates(centres).T
+    corner = shapely.bounds(polygons)[:, :2].T
     as_given, swapped = distance_km(lon, lat, *corner), distance_km(lat, lon, *corner)
     if np.median(as_given) > max(_FAR_KM, 10 * np.median(swapped)) and np.isfinite(swapped).all():
         raise InputError(

@@ -126,8 +126,10 @@ def valid_polygons(shapes: gpd.GeoDataFrame | gpd.GeoSeries) -> tuple[np.ndarray
 def in_degrees(polygons: np.ndarray, crs: CRS, *, longest_km: float = 25) -> np.ndarray:
     """Polygons in degrees. An edge is straight in its own CRS, so a long one gains vertices."""
     longest = longest_km / _reading(crs)[1]
-    followed, wide = polygons.copy(), shapely.length(polygons) > 2 * longest
-    followed[wide] = shapely.segmentize(polygons[wide], longest)
+    points, owner = shapely.get_coordinates(polygons, return_index=True)
+    is_long = (np.abs(np.diff(points.view(complex)[:, 0])) > longest) & (np.diff(owner) == 0)
+    followed, chosen = polygons.copy(), np.unique(owner[1:][is_long])
+    followed[chosen] = shapely.segmentize(polygons[chosen], longest)
     if crs.equals(LON_LAT, ignore_axis_order=True):
         return followed
     return shapely.transform(followed, partial(unproject, crs))

@@ -70,6 +70,7 @@ def _explorer(frame: pd.DataFrame, panels: Sequence[object], word: str) -> Explo
     names = frame.index.to_series().sort_values(
         key=lambda names: names.str.replace(r"\d+", lambda digits: digits[0].zfill(20), regex=True)
     )
+    names = names.mask(names.str.match(r"\d"), f"{capital(word)} " + names)
     menu = Menu("name", capital(word), names, by_prominence(frame).index[0])
     return Explorer(frame, readout, table="indices", menus=[menu], panels=panels)
 

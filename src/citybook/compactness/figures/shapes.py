@@ -87,6 +87,29 @@ def shadow_figure(flat: shapely.Geometry) -> Figure:
     return figure
 
 
+def staircase_figure(town: shapely.Geometry, homes: np.ndarray, counts: np.ndarray) -> Figure:
+    """A town's villages, and the shares of its ground and of its people west of each mark."""
+    figure, (plan, shares) = new_figure(1, 2, height=2.3, width_ratios=[2, 3])
+    west, south, east, north = town.bounds
+    plan.add_patch(patch_from_polygon(town, facecolor=SKY, edgecolor=BLUE, linewidth=0.3))
+    plan.scatter(*homes.T, s=330 * counts / counts.max(), color=RED, linewidth=0)
+    for (x, y), count in zip(homes, counts, strict=True):
+        plan.text(x, y + 0.12 + 0.22 * (count / counts.max()) ** 0.5, str(count), ha="center")
+    plan.set(aspect="equal", xlabel="km", ylabel="km")
+    marks = np.linspace(west, east, _DETAIL)
+    ground = (
+        shapely.area(shapely.intersection(town, shapely.box(west - 1, south, marks, north)))
+        / town.area
+    )
+    shares.plot(marks, ground, color=BLUE, label="Ground")
+    shares.plot(
+        marks, (homes[:, 0] < marks[:, None]) @ counts / counts.sum(), color=RED, label="People"
+    )
+    shares.set(xlabel="Mark on the ruler, from west to east (km)", ylabel="Share behind it, F")
+    shares.legend(loc="lower right")
+    return figure
+
+
 def simplification_figure(results: pd.DataFrame, featured: str) -> Figure:
     """One outline at four levels of detail, over every shape's indices at every level."""
     figure = _blank_figure(4.7)

@@ -23,6 +23,7 @@ from citybook.compactness.narration.teaching import (
     fits,
     shadows,
     simplification,
+    staircase,
     yardsticks,
 )
 
@@ -48,5 +49,6 @@ __all__ = [
     "shortfall",
     "simplification",
     "split",
+    "staircase",
     "yardsticks",
 ]

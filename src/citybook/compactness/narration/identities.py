@@ -93,6 +93,7 @@ def identity(report: Report, places: pd.DataFrame, fits: Fits) -> None:
         | {"r_squared": Column("R²", 6)},
     )
     report.record(r2_identity=r2["exact"], r2_mixed=r2.get("mixed"))
+    report.record(r2_distance_on_population=r2["population_alone"])
     report.record(**r2[["rounded", "shuffled"]].add_prefix("r2_"))
     report.record(**table.loc["exact", list(_SLOPES)].add_prefix("coefficient_"))
 
@@ -125,7 +126,6 @@ def prediction(report: Report, fits: Fits) -> None:
         "Guessing the same distance for every place would be out by a factor of",
         f"{number(np.exp(spread), 2)}.",
     )
-    report.record(r2_distance_on_population=honest.r_squared)
 
 
 def split(report: Report, given: Places, places: pd.DataFrame, sample: pd.DataFrame | None) -> None:

@@ -1,5 +1,6 @@
 """The figures and tables that only explain the method."""
 
+import numpy as np
 import pandas as pd
 import shapely
 
@@ -48,6 +49,20 @@ def shadows(report: Report, given: Places, places: pd.DataFrame) -> None:
         f"same area it would be {length(one['mean_distance_km'] * one['cohesion'])}, so cohesion "
         f"is {number(one['cohesion'], 2)}.",
         alt="An outline above a profile of its width, and a smooth curve of gap against direction.",
+    )
+
+
+def staircase(
+    report: Report, town: shapely.Geometry, homes: np.ndarray, counts: np.ndarray
+) -> None:
+    """The share behind each mark, for ground and for people."""
+    report.figure(
+        "staircase",
+        shapes.staircase_figure(town, homes, counts),
+        "The town’s villages, and the share of its ground and of its people behind each mark. Only "
+        "a share far from both 0 and 1 adds much to the mean gap. The people’s share leaps from "
+        "one extreme to the other, so their mean gap is small.",
+        alt="An L-shaped town with three dots, beside a rising curve and a staircase.",
     )
 
 
