@@ -6,6 +6,8 @@ from collections.abc import Sequence
 MIME_TYPE = "application/vnd.citybook+json"
 OUTPUT_VARIABLE = "CITYBOOK_OUTPUT"
 """Names the folder in which a running chapter writes `tables/` and `maps/`."""
+SPARE_CORE_VARIABLE = "CITYBOOK_SPARE_CORE"
+"""Set where a chapter runs alone, and so may draw its figures in forks."""
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 _ACTIVE = re.compile(r"""[\\`*_{}\[\]<>#$@|~^&!"':]|-(?=-)|(?<=-)-|(?<=\.)\.""")

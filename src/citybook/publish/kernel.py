@@ -22,6 +22,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TypeAlias
 
+from citybook.common.markup import SPARE_CORE_VARIABLE
 from citybook.common.resources import book_root
 
 _CAN_FORK = sys.platform == "linux"
@@ -76,10 +77,11 @@ class Kernels:
         self._lock, self._is_closed = threading.Lock(), False
         if _CAN_FORK:
             modules = _ALWAYS_USED + (_OFTEN_USED if count >= _MANY_KERNELS else [])
+            is_alone = count == 1 and len(os.sched_getaffinity(0)) > 1
             self._importer = subprocess.Popen(
                 [*_COMMAND, self.folder, *modules],
                 cwd=book_root(),
-                env=os.environ | _SETTINGS,
+                env=os.environ | _SETTINGS | ({SPARE_CORE_VARIABLE: "1"} if is_alone else {}),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,

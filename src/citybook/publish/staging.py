@@ -1,6 +1,7 @@
 """Stage the documents for print, as a Quarto project. Pandoc reads the same files."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from citybook.common.markup import escape, fenced, one_line
@@ -100,7 +101,9 @@ class _QuartoWriter:
                 braces = f" {{{' '.join(attributes)}}}" if attributes else ""
                 return f"{'#' * (level - self._is_report)} {markdown}{braces}"
             case Opening(blocks):
-                return f":::: {{.answer}}\n{self.blocks(blocks)}\n::::"
+                head = [*takewhile(_is_on_first_page, blocks)]
+                rest = f":::: {{.together}}\n{self.blocks(blocks[len(head) :])}\n::::"
+                return f"::::: {{.answer}}\n{self.blocks(head)}\n\n{rest}\n:::::"
             case Prose(markdown, role) if role in PANELS:
                 return f"::: {{.{role}}}\n**{PANELS[role]}**\n\n{self._text(markdown)}\n:::"
             case WorkedSolution():
@@ -129,6 +132,10 @@ class _QuartoWriter:
                     f"::: {{.card}}\n![]({image}){{fig-alt={_quoted(figure.alt)} width=5.4cm}}\n\n"
                     f"**[{escape(question)}](#{qualified(page, None)})** {escape(summary)}\n:::"
                 )
+
+
+def _is_on_first_page(block: Block) -> bool:
+    return isinstance(block, NumberedFigure) or getattr(block, "role", "") == "findings"
 
 
 def _quoted(text: str) -> str:

@@ -5,7 +5,7 @@ import base64
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -17,11 +17,12 @@ import pandas as pd
 from IPython.display import display
 
 from citybook.common.errors import BuildError, CheckError
-from citybook.common.markup import MIME_TYPE, OUTPUT_VARIABLE
+from citybook.common.markup import MIME_TYPE, OUTPUT_VARIABLE, SPARE_CORE_VARIABLE
 from citybook.inputs.sources import SHAPEFILE_PARTS, Dialect
 from citybook.parameters.declarations import declared_kinds
 from citybook.parameters.resolution import Resolved, resolve
 from citybook.parameters.validation import validate
+from citybook.report.background import in_a_fork
 from citybook.report.published import PUBLISHED_COLUMNS, compare
 from citybook.report.tables import Column, markdown_table, with_index, write_csv, write_layer
 from citybook.report.text import code, join, number, to_markdown, to_plain
@@ -62,6 +63,8 @@ class Report:
         self._adjusted: dict[str, int] = {}
         self._values: dict[str, Any] = {}
         self._stated = resolved.stated
+        self._has_spare_core = SPARE_CORE_VARIABLE in os.environ
+        self._drawing: list[Callable[[], None]] = []
         self._folder = Path(folder) if (folder := os.environ.get(OUTPUT_VARIABLE)) else None
 
     def say(self, *sentences: str) -> None:
@@ -121,18 +124,25 @@ class Report:
         """
         from citybook.report.style import render
 
-        svg, png = render(figure)
         content = {
             "kind": "figure",
             "label": f"fig-{_checked(name)}",
             "caption": to_markdown(caption),
             "alt": to_plain(alt),
-            "svg": svg,
             "interactive": _figure_spec(interactive),
             "main": main,
         }
-        bundle = {"image/png": base64.b64encode(png).decode(), "text/plain": to_plain(alt)}
-        display(bundle | {MIME_TYPE: content}, raw=True)
+
+        def show(svg: str, png: bytes, **where: Any) -> None:
+            bundle = {"image/png": base64.b64encode(png).decode(), "text/plain": to_plain(alt)}
+            display(bundle | {MIME_TYPE: content | {"svg": svg}}, raw=True, **where)
+
+        if self._has_spare_core:
+            drawn, place = in_a_fork(lambda: render(figure)), content["label"]
+            display({"text/plain": ""}, raw=True, display_id=place)
+            self._drawing.append(lambda: show(*drawn(), display_id=place, update=True))
+        else:
+            show(*render(figure))
         _show("caption", f'<a id="fig-{name}"></a>**Figure.** {content["caption"]}')
 
     def table(
@@ -214,6 +224,9 @@ class Report:
         if len(published):
             caption = "Figures as they were published, beside the same figures from this run."
             self.table("published", published, caption, PUBLISHED_COLUMNS, rows=100)
+        self._has_spare_core = False  # nothing would collect a later figure
+        while self._drawing:
+            self._drawing.pop(0)()
         _show("results", "", results=self._results(), headlines=[*self._headlines.values()])
 
     def _show_omissions(self) -> None:

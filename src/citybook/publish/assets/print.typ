@@ -68,7 +68,7 @@
     if may-float and figure.placement != none and 5.5cm < height and height < 15cm {
       place(auto, float: true, align(left, block(width: 100%, whole)))
     } else {
-      block(width: 100%, breakable: height > 5.5cm, above: 1.5em, below: 1.7em, whole)
+      block(width: 100%, breakable: height > if figure.placement == none { 8cm } else { 5.5cm }, above: 1.5em, below: 1.7em, whole)
     }
   }
 }
@@ -86,6 +86,11 @@
   set figure(placement: none)
   body
   if not is-book { pagebreak(weak: true) }
+}
+// A report's main table and its caveats share a page: the first if they fit, or else the second.
+#let together(body) = context {
+  let height = measure(block(width: text-width, body)).height
+  block(width: 100%, above: 1.4em, breakable: is-book or height > 20cm, body)
 }
 #let lead-in(body) = block(sticky: true, width: 100%, body)
 #let reference-entry(body) = block(spacing: 0.7em, { set par(hanging-indent: 1.5em, justify: false); text(10pt, body) })
@@ -121,8 +126,8 @@
     if not opens {
       set text(9pt, quiet)
       title
-      h(1fr)
-      if is-book { emph(starts.last().body) } else { emph[$subtitle$] }
+      let right = emph(if is-book { starts.last().body } else [$subtitle$])
+      if measure(text(9pt)[#title #right]).width < text-width - 1cm { h(1fr); right }
     }
   },
   footer: context align(center, text(9pt, quiet, counter(page).display())),
