@@ -9,11 +9,13 @@ import shapely
 
 from benchmarks.harness import Comparison, measure
 from citybook import similarity
+from citybook.common.geography import local_crs
 from citybook.similarity import quadkeys
 
 CHAPTER = "site-similarity"
 ZOOM, CORNER = 17, (22_400, 52_200)  # a column and a row of the grid, at about 34° N
 POLYGONS, CELLS = 5_000, 200_000
+CATCHMENTS, RADIUS_KM = 10_000, 1
 ROWS, COLUMNS, COMPONENTS = 100_000, 30, 5
 
 
@@ -88,6 +90,68 @@ def exactextract_grid(count, cells):
     return call
 
 
+def _circles(count):
+    """Polygons, and centres far enough inside them for every circle to be covered."""
+    areas = tracts(POLYGONS, CELLS)
+    west, south, east, north = areas.total_bounds
+    corners = (west + 0.02, south + 0.02), (east - 0.02, north - 0.02)
+    lon, lat = np.random.default_rng(3).uniform(*corners, (count, 2)).T
+    return areas, gpd.GeoSeries.from_xy(lon, lat, crs=4326)
+
+
+def our_catchments(count):
+    areas, centres = _circles(count)
+    options = {"radius_km": RADIUS_KM, "extensive": ["people"], "intensive": ["income"]}
+    return lambda: similarity.to_catchments(areas, centres, **options)[["people", "income"]]
+
+
+def _flat_circles(count, sides=32):
+    """The peers are handed both layers projected, and the circles already drawn."""
+    areas, centres = _circles(count)
+    local = local_crs(centres.x, centres.y)
+    metres = 1_000 * RADIUS_KM / np.sqrt(np.sinc(2 / sides))  # which gives the circle's area
+    circles = centres.to_crs(local).buffer(metres, sides // 4)
+    return areas.to_crs(local), gpd.GeoDataFrame(geometry=circles)
+
+
+def tobler_catchments(count):
+    from tobler.area_weighted import area_interpolate
+
+    areas, circles = _flat_circles(count)
+    columns = ["people", "income"]
+    return lambda: pd.DataFrame(
+        area_interpolate(areas, circles, ["people"], ["income"], allocate_total=False)[columns]
+    )
+
+
+def exactextract_catchments(count, pixel=100):
+    """Burn the polygons into pixels, then average those under each circle. It is approximate."""
+    from exactextract import exact_extract
+    from exactextract.raster import NumPyRasterSource
+    from rasterio.features import rasterize
+    from rasterio.transform import from_origin
+
+    areas, circles = _flat_circles(count)
+    circles = circles.set_crs(None, allow_override=True)
+    west, south, east, north = areas.total_bounds
+    shape = int((north - south) // pixel), int((east - west) // pixel)
+    bounds = west, north - shape[0] * pixel, west + shape[1] * pixel, north
+
+    def call():
+        pairs = zip(areas.geometry, range(len(areas)), strict=True)
+        owner = rasterize(
+            pairs, shape, transform=from_origin(west, north, pixel, pixel), dtype="int32"
+        )
+        values = {"people": areas["people"] / areas.area, "income": areas["income"]}
+        rasters = [
+            NumPyRasterSource(v.to_numpy()[owner], *bounds, name=n) for n, v in values.items()
+        ]
+        found = exact_extract(rasters, circles, "mean", output="pandas")
+        return found.set_axis(list(values), axis=1) * [np.pi * (1_000 * RADIUS_KM) ** 2, 1]
+
+    return call
+
+
 def our_ppca(rows):
     _, table = factor_table(rows, COLUMNS, 0.2)
     return lambda: similarity.fit_ppca(table, n_components=COMPONENTS).impute(table).to_numpy()
@@ -129,6 +193,18 @@ def comparisons():
         gap = (ours.result / peer.result - 1).abs().max(axis=None, skipna=False) if peer else 0
         agreement = f"values within {gap:.0e}" if peer else ""
         yield Comparison(job, ours, name, peer, agreement, gap < tolerance, target_speedup=target)
+
+    job = f"{POLYGONS:,} polygons onto {CATCHMENTS:,} catchments of {RADIUS_KM} km"
+    ours = measure(our_catchments, CATCHMENTS, repeats=5)
+    # The peers approximate: tobler's circles have 32 sides, and exactextract's pixels are 100 m.
+    for name, peer_job, tolerance in (
+        ("tobler", tobler_catchments, 5e-3),
+        ("exactextract", exactextract_catchments, 0.2),
+    ):
+        peer = _peer(name, peer_job, CATCHMENTS, repeats=2)
+        gap = (ours.result / peer.result - 1).abs().max(axis=None, skipna=False) if peer else 0
+        agreement = f"values within {gap:.0e}" if peer else ""
+        yield Comparison(job, ours, name, peer, agreement, gap < tolerance, target_speedup=2)
 
     truth, table = factor_table(ROWS, COLUMNS, 0.2)
     hidden = table.isna().to_numpy()
@@ -201,13 +277,26 @@ def _withhold_variables(scale):
     return lambda: similarity.withhold_variables(table[:100], table[100:]).overall
 
 
+def _to_catchments(scale):
+    return our_catchments(1_000 * scale)
+
+
+def _fit_outcome(scale):
+    stores = similarity.simulate_stores(50 * scale)
+    return lambda: (
+        similarity.fit_outcome(stores.iloc[:, :6], stores["sales"], positions=stores).r_squared
+    )
+
+
 CALLS = {
     "to_grid": _to_grid,
+    "to_catchments": _to_catchments,
     "count_points": _count_points,
     "fit_scaling": _fit_scaling,
     "fit_ppca": _fit_ppca,
     "score_twins": _score_twins,
     "shortlist": _shortlist,
+    "fit_outcome": _fit_outcome,
     "hide_values": _hide_values,
     "withhold_variables": _withhold_variables,
 }
@@ -235,6 +324,7 @@ def chapter_input(scale, folder):
     return {name: str(folder / f"{name}.parquet") for name in (*cities, "points")} | {
         "site": f"{(west + east) / 2},{(south + north) / 2}",
         "extensive": "people",
-        "intensive": ["income", *rates],
+        "intensive": ["income", *rates.columns[1:]],
+        "outcome": rates.columns[0],
         "zoom": ZOOM,
     }

@@ -111,7 +111,7 @@ def twin_maps(search: TwinSearch, places: pd.DataFrame, *, tiles: str | None) ->
         min(4.6, 0.82 * style.WIDTH / len(sites)),
     )
     height = min(2.6 if len(sites) > 1 else 3.0, width / _width_over_height(frame))
-    across = len(sites) * (max(height * _width_over_height(frame), 2.2) + 0.9)
+    across = len(sites) * (max(height * _width_over_height(frame), 2.2) + 1.5)
     figure, panels = style.new_figure(
         1, len(sites), height=height + 0.75, width=min(across, style.WIDTH), squeeze=False
     )

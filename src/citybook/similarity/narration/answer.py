@@ -155,27 +155,22 @@ def _figure(report: Report, search: TwinSearch, places: pd.DataFrame, useful: bo
         if mapped
         else figures.twin_bars(search, places)
     )
-    starred = mapped and "lon" in search.sites.parts and not search.study.regions[1:]
-    fewer = len(offered) < len(places.loc[sites])
-    caption = (
-        "The twins. "
-        + ("Darker places are more like the site, and numbers are ranks. " if mapped else "")
-        + ("A star marks a site. " if starred else "")
-        + (
-            "Two places picked at random differ by about "
-            f"{number(pd.Series(search.ordinary).median(), 1)}."
-        )
-        + (
-            f" On the web you can choose among the best {number(len(offered) // len(sites))}."
-            if fewer
-            else ""
-        )
-    )
+    spots, ground = search.sites.parts, search.study.target.about
+    starred = mapped and "lon" in spots and (spots["lon"] - ground["lon"].mean()).abs().min() < 1
+    caption = [
+        "The twins. Darker places are more like the site." if mapped else "The twins.",
+        "Stars mark the sites." if starred else "",
+        "A difference of 0 is identical, and two places picked at random differ by about",
+        f"{number(pd.Series(search.ordinary).median(), 1)}.",
+        f"On the web you can choose among the best {number(len(offered) // len(sites))}."
+        if len(offered) < len(places.loc[sites])
+        else "",
+    ]
     alt = (
         f"{'Maps' if mapped else 'Bars'} of how much each place differs from {join(search.shown)}."
     )
-    interactive = explorer(search, offered, columns).to_dict()
-    report.figure("skill", figure, caption, alt=alt, interactive=interactive, main=True)
+    interactive, words = explorer(search, offered, columns), " ".join(filter(None, caption))
+    report.figure("skill", figure, words, alt=alt, interactive=interactive, main=True)
 
 
 def _tables(report: Report, search: TwinSearch, listed: pd.DataFrame, useful: bool) -> None:

@@ -1,6 +1,6 @@
 """The checks of the method, the diagnostics of the data, and the figures for `results.json`."""
 
-from citybook.report import Report, join, number, plural
+from citybook.report import Report, join, number
 from citybook.similarity.checks import measure_errors
 from citybook.similarity.regions import OVERLAPPING
 from citybook.similarity.search import TwinSearch
@@ -34,7 +34,11 @@ def checks(report: Report, search: TwinSearch) -> None:
     )
     if "areas" in errors:
         count = study.adjusted.get(OVERLAPPING, 0)
-        report.diagnose("Areas that overlap", count, f"We found {plural(count, 'such area')}.")
+        report.diagnose(
+            "Areas that overlap",
+            count,
+            f"Areas that overlap another in their layer: {number(count)}.",
+        )
     if study.points is not None and study.target.zoom:
         report.diagnose(
             "Points rounded more coarsely than the cells",
