@@ -132,7 +132,6 @@ def exactextract_catchments(count, pixel=100):
     from rasterio.transform import from_origin
 
     areas, circles = _flat_circles(count)
-    circles = circles.set_crs(None, allow_override=True)
     west, south, east, north = areas.total_bounds
     shape = int((north - south) // pixel), int((east - west) // pixel)
     bounds = west, north - shape[0] * pixel, west + shape[1] * pixel, north
@@ -144,7 +143,8 @@ def exactextract_catchments(count, pixel=100):
         )
         values = {"people": areas["people"] / areas.area, "income": areas["income"]}
         rasters = [
-            NumPyRasterSource(v.to_numpy()[owner], *bounds, name=n) for n, v in values.items()
+            NumPyRasterSource(v.to_numpy()[owner], *bounds, name=n, srs_wkt=areas.crs.to_wkt())
+            for n, v in values.items()
         ]
         found = exact_extract(rasters, circles, "mean", output="pandas")
         return found.set_axis(list(values), axis=1) * [np.pi * (1_000 * RADIUS_KM) ** 2, 1]

@@ -8,7 +8,7 @@ import pandas as pd
 from citybook.report import Column, style
 from citybook.report.explorer import Explorer, Menu, Plan, chosen, live_title, rows
 from citybook.similarity.figures.charts import DIFFERENCE, MOST_TWINS
-from citybook.similarity.figures.maps import backdrop, shades
+from citybook.similarity.figures.maps import backdrop, framed_rows, shades
 from citybook.similarity.search import TwinSearch
 
 
@@ -26,9 +26,12 @@ def explorer(
     listed = f"isValid(datum.rank) && datum.rank <= {MOST_TWINS}"
     target = search.study.target.places
     if target.has_positions:
-        about = target.about[target.about["place"].isin(names)]
-        shapes = target.shapes(about.index).set_axis(about["place"])
-        plan = Plan(shapes, None if target.zoom else backdrop(search.study))
+        corners = search.study.target.about.loc[framed_rows(search, places), ["lon", "lat"]]
+        at = target.about[["lon", "lat"]]
+        shown = (at.ge(corners.min()) & at.le(corners.max())).all(axis=1) | (not target.zoom)
+        shown |= target.about["place"].isin(frame["place"][frame["rank"].notna()])
+        about = target.about[shown & target.about["place"].isin(names)]
+        plan = Plan(target.shapes(about.index).set_axis(about["place"]), backdrop(search.study))
         scale = alt.Scale(scheme="yellowgreenblue", reverse=True, zero=False)
         colour = alt.Color("shade:Q", scale=scale, title=DIFFERENCE)
         ranks = plan.locate(own.transform_filter(listed), "place").encode(text="rank:Q")

@@ -87,6 +87,15 @@ def shades(places: pd.DataFrame) -> pd.Series:
     return places["distance"].clip(upper=caps)
 
 
+def framed_rows(search: TwinSearch, places: pd.DataFrame) -> pd.Index:
+    """The rows that a map must hold: the twins, and the nearer places but for a few outlying ones."""
+    target = search.study.target
+    near = target.about.loc[places.loc[places["distance"] <= shades(places), "row"], ["lon", "lat"]]
+    if target.zoom and len(near) > 3 * MOST_TWINS:
+        near = near[(near.ge(near.quantile(0.05)) & near.le(near.quantile(0.95))).all(axis=1)]
+    return near.index.union(places.loc[places["rank"] <= MOST_TWINS, "row"]).unique()
+
+
 def backdrop(study: SiteStudy) -> gpd.GeoSeries | None:
     """The polygons that describe the target, if they are few enough to draw under it."""
     own = study.target.source
@@ -100,12 +109,8 @@ def twin_maps(search: TwinSearch, places: pd.DataFrame, *, tiles: str | None) ->
     places = places.loc[sites].groupby("site", sort=False).head(MOST_SHAPES)
     places = places.assign(shade=shades(places))
     listed = search.best.table.loc[sites, "cell"].groupby("site").head(MOST_TWINS)
-    near = target.about.loc[
-        places.loc[places["distance"] <= places["shade"], "row"], ["lon", "lat"]
-    ]
-    if target.zoom:  # a few outlying places should not set the frame
-        near = near[(near.ge(near.quantile(0.05)) & near.le(near.quantile(0.95))).all(axis=1)]
-    frame = _outermost(_spots(target, near.index.union(listed.unique())))
+    near = framed_rows(search, places)
+    frame = _outermost(_spots(target, near))
     margin, width = (
         0.1 if len(near) > MOST_TWINS else 0.3,
         min(4.6, 0.82 * style.WIDTH / len(sites)),

@@ -18,6 +18,7 @@ _LIKENESS = {
     "partial": "only a partial likeness",
     "poor": "a poor likeness",
 }
+_FORECAST = {"predicted": "Forecast", "lower": "From", "upper": "To", "actual": "Actual"}
 _MOST_EXPLORED, _MOST_EXPLORED_SITES = 3_000, 12
 
 
@@ -133,11 +134,6 @@ def _forecast_finding(report: Report, listed: pd.DataFrame, forecast: TwinForeca
     )
 
 
-def _forecast_columns(report: Report, table: pd.DataFrame) -> dict[str, Column | str]:
-    headings = {"predicted": "Forecast", "lower": "From", "upper": "To", "actual": "Actual"}
-    return {n: Column(h, format=lambda v: about(v, 3)) for n, h in headings.items() if n in table}
-
-
 def _figure(report: Report, search: TwinSearch, places: pd.DataFrame, useful: bool) -> None:
     from citybook.similarity.figures.interactive import explorer
 
@@ -148,7 +144,7 @@ def _figure(report: Report, search: TwinSearch, places: pd.DataFrame, useful: bo
         "distance": Column("Difference", 2),
         "closer_than": Column("Pairs that are less alike", 1, percent=True),
     }
-    columns |= _forecast_columns(report, places) if useful else {}
+    columns |= {name: heading for name, heading in _FORECAST.items() if useful and name in places}
     mapped = search.study.target.has_positions
     figure = (
         figures.twin_maps(search, places, tiles=report.parameters.tiles)
@@ -179,7 +175,9 @@ def _tables(report: Report, search: TwinSearch, listed: pd.DataFrame, useful: bo
         columns["likeness"] = "Likeness"
     for name, heading in (("matches", "Most alike in"), ("differs", "Least alike in")):
         columns[name] = Column(heading, format=lambda reasons: reasons.split("; ")[0])
-    columns |= _forecast_columns(report, listed) if useful else {}
+    for name, heading in _FORECAST.items():
+        if useful and name in listed:
+            columns[name] = Column(heading, format=lambda value: about(value, 3))
     note = (
         f" The figures are {outcome_name(report)}, with a range that is meant to hold nine "
         "times in ten."
