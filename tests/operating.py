@@ -31,7 +31,7 @@ OTHER_MARK = """(holder, state) => {
 
 # An outline that stays behind while its name moves on would pass any test of the page's text.
 LABELS_ARE_ON_THEIR_PLACES = """(holder) => [...holder.querySelectorAll(".mark-text > text")]
-  .filter((text) => text.__data__?.datum?.id && text.__data__.datum.place)
+  .filter((text) => text.__data__?.datum?.id && text.__data__.datum._place)
   .every((text) => [...text.closest("svg").querySelectorAll(".role-mark > path")].some((ring) => {
     const {x, y, width, height} = ring.getBBox(), at = text.__data__;
     const isOwn = ring.__data__.datum.id === at.datum.id && ring.__data__.fillOpacity === 0;

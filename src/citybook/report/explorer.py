@@ -146,7 +146,7 @@ class Plan:
 
     def locate(self, chart: alt.Chart, column: str) -> alt.Chart:
         """The chart with each row at the place whose id is in `column`. Give it any mark."""
-        return self._joined(chart, column).encode(longitude="place.x:Q", latitude="place.y:Q")
+        return self._joined(chart, column).encode(longitude="_place.x:Q", latitude="_place.y:Q")
 
     def draw(self, chart: alt.Chart, column: str, **styles: Any) -> alt.Chart:
         """Each row as its place's shape, or as a dot. Encode a `color` on the result."""
@@ -156,7 +156,7 @@ class Plan:
                 if self._dimensions == 2
                 else {"filled": False}
             )
-            shapes = self._joined(chart, column).encode(shape="place.shape:G")
+            shapes = self._joined(chart, column).encode(shape="_place.shape:G")
             return shapes.mark_geoshape(**(look | styles))
         dots = {"size": 90, "opacity": 1, "stroke": style.GREY, "strokeWidth": 0.5}
         return self.locate(chart, column).mark_circle(**(dots | styles))
@@ -165,8 +165,8 @@ class Plan:
         """Mark and name the place that this menu has chosen."""
         one = alt.Chart(alt.NamedData(name="places")).transform_filter(f"datum.id == chosen_{menu}")
         ring = {"stroke": colour, "strokeWidth": 2, "fillOpacity": 0}
-        side = f"datum.place.x > {_MAP_UNITS * 2 / 3} ? 'right' : "
-        side += f"datum.place.x < {_MAP_UNITS / 3} ? 'left' : 'center'"
+        side = f"datum._place.x > {_MAP_UNITS * 2 / 3} ? 'right' : "
+        side += f"datum._place.x < {_MAP_UNITS / 3} ? 'left' : 'center'"
         font = {"dy": -14, "fontWeight": "bold", "align": alt.ExprRef(side), "limit": 170}
         name = self.locate(one, "id").encode(text=alt.value(alt.ExprRef(f"name_{menu}")))
         return alt.layer(
@@ -196,8 +196,8 @@ class Plan:
 
     def _joined(self, chart: alt.Chart, column: str) -> alt.Chart:
         places = alt.LookupData(alt.NamedData(name="places"), "id")
-        return chart.transform_lookup(column, from_=places, as_="place").transform_filter(
-            "datum.place"
+        return chart.transform_lookup(column, from_=places, as_="_place").transform_filter(
+            "datum._place"
         )
 
     def _flat(self, shapes: gpd.GeoSeries) -> Any:

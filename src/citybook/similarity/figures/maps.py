@@ -88,7 +88,7 @@ def shades(places: pd.DataFrame) -> pd.Series:
 
 
 def framed_rows(search: TwinSearch, places: pd.DataFrame) -> pd.Index:
-    """The rows that a map must hold: the twins, and the nearer places but for a few outlying ones."""
+    """The rows that a map must hold: the twins, and all but the outlying near places."""
     target = search.study.target
     near = target.about.loc[places.loc[places["distance"] <= shades(places), "row"], ["lon", "lat"]]
     if target.zoom and len(near) > 3 * MOST_TWINS:
