@@ -231,3 +231,37 @@ def test_the_case_study_agrees_with_sampled_residents(narrate):
 def test_the_maps_of_two_plans_by_mouse_keyboard_and_touch(run_chapter, browser):
     folder = run_chapter("compactness", data="council-districts").folder
     assert operate(browser, folder / "report.html", folder / "tables") == 1
+
+
+AWKWARD = {
+    "one shape": [shapely.box(0, 0, 4000, 4000)],
+    "slivers and specks": [
+        shapely.box(0, 0, 4000, 4000),
+        shapely.Polygon([(5000, 0), (9000, 4000), (7000, 2000.0001)]),
+        shapely.box(-9, -9, -8.99, -8.99),
+        shapely.box(0, -99, 60_000, -98),
+    ],
+    "no wider than rounding": [
+        shapely.box(0, 0, 4000, 4000),
+        shapely.Polygon([(5000, 0), (9000, 4000), (7000, 2000 + 1e-11)]),
+        shapely.box(-9, -9, -9 + 1e-11, -9 + 1e-11),
+    ],
+    "a continent": [shapely.box(-3e6, -2e6, 3e6, 2e6), shapely.box(3e6, 0, 4e6, 1e5)],
+}
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("layer", AWKWARD)
+def test_no_check_fails_on_awkward_shapes(narrate, on_earth, villages, layer):
+    run = narrate(gpd.GeoDataFrame(geometry=on_earth(*AWKWARD[layer])), people=villages, full=True)
+    assert run.table("indices")["people"].max() >= 40
+    assert run.values["places"] + run.excluded.get("shapes with no area", 0) == len(AWKWARD[layer])
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_plan_with_nobody_in_it_is_compared_by_ground(narrate, strips, villages):
+    empty = strips[:2].assign(map="far").set_geometry(strips[:2].translate(0, 5000))
+    run = narrate(pd.concat([strips, empty]), name="ward", by="map", people=villages)
+    assert "Two points in the same ward" in run.findings[0]
+    assert "far and old do not cover the same people" in run.text

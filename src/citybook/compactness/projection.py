@@ -119,8 +119,13 @@ def valid_polygons(shapes: gpd.GeoDataFrame | gpd.GeoSeries) -> tuple[np.ndarray
         )
     repaired, repairs = repair(shapes.geometry)
     polygons = polygons_only(repaired.to_numpy())
-    polygons[~(shapely.area(polygons) > 0)] = None
+    polygons[~has_area(polygons, shapes.crs)] = None
     return polygons, repairs
+
+
+def has_area(polygons: np.ndarray, crs: CRS) -> np.ndarray:
+    """Whether each is more than a micrometre wide. Less is what rounding leaves of a line."""
+    return shapely.area(polygons) > shapely.length(polygons) * 1e-9 / _reading(crs)[1]
 
 
 def in_degrees(polygons: np.ndarray, crs: CRS, *, longest_km: float = 25) -> np.ndarray:

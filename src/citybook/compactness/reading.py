@@ -17,6 +17,7 @@ from citybook.compactness.merging import (
     merge_rows,
     neighbouring_namesakes,
 )
+from citybook.compactness.projection import has_area
 from citybook.inputs.fields import Field, Id, Number
 from citybook.inputs.shapes import Layer, holds_shapes, read_layer
 from citybook.inputs.sources import Dialect, Source
@@ -137,6 +138,9 @@ def _read_shapes(
             assumed[f'overlapping rows told apart by column "{guess}"'] = len(labelled)
     columns = {role: column for role, column in roles.items() if column}
     rows, unplanned = _labelled(read.select(_fields(columns)), columns)
+    if not (real := has_area(rows.geometry.to_numpy(), rows.crs)).any():
+        raise InputError(f"{read.name} holds no shape with any area.")
+    rows, excluded = rows[real], read.excluded | unplanned | {"shapes with no area": sum(~real)}
     keys = pd.Series(0 if merge_all else None, rows.index, dtype=float)
     if by_column:
         keys = rows.pop("dissolve")
@@ -159,7 +163,7 @@ def _read_shapes(
     if "lon" in places:
         centres = gpd.GeoSeries.from_xy(places.pop("lon"), places.pop("lat"), crs=LON_LAT)
     adjusted = read.adjusted | assumed | merges | renames
-    table, excluded = pd.DataFrame(places.drop(columns="geometry")), read.excluded | unplanned
+    table = pd.DataFrame(places.drop(columns="geometry"))
     return Places(
         table, columns, _some(excluded), _some(adjusted), len(rows), places.geometry, centres
     )
@@ -225,7 +229,7 @@ def _labelled(rows: pd.DataFrame, columns: dict[str, str]) -> tuple[pd.DataFrame
 
 
 def _some(counts: dict[str, int]) -> dict[str, int]:
-    return {reason: count for reason, count in counts.items() if count}
+    return {reason: int(count) for reason, count in counts.items() if count}
 
 
 def _fields(columns: dict[str, str]) -> dict[str, Field]:

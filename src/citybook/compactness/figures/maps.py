@@ -41,7 +41,7 @@ def map_figure(
     rows, cohesion = -(-len(groups) // columns), places["cohesion"]
     figure, panels = new_figure(rows, columns, height=min(2 + 1.9 * rows, 7), squeeze=False)
     figure.set_layout_engine("compressed")  # which allows for the fixed aspect of a map
-    limits = min(cohesion.quantile(0.01), cohesion.max() - 0.1), cohesion.max()
+    limits = min(cohesion.quantile(0.01, "lower"), cohesion.max() - 0.1), cohesion.max()
     for axes in panels.flat[len(groups) :]:
         axes.remove()
     for axes, (title, members) in zip(panels.flat, groups.items(), strict=False):
@@ -51,12 +51,12 @@ def map_figure(
         colours = town.polygons(own, scores, cmap="viridis", clim=limits, **borders)
         names = places.loc[members, "place"] if "plan" in places else members.to_series()
         if len(names) <= (60 if names.str.len().max() <= 3 else 12) / max(1, columns - 1):
-            size = 7.5 if len(names) <= 12 else 5.5
-            for (x, y), name, dark in zip(
-                town.positions(own), names, scores < np.mean(limits), strict=True
-            ):
-                ink = "white" if dark else INK
-                axes.text(x, y, label(name, 14), color=ink, size=size, ha="center", va="center")
+            font = {"size": 7.5 if len(names) <= 12 else 5.5, "ha": "center", "va": "center"}
+            for (x, y), name, score in zip(town.positions(own), names, scores, strict=True):
+                # A backing of the place's own colour shows only where the name spills over.
+                backing = {"facecolor": colours.to_rgba(score), "linewidth": 0, "pad": 0.3}
+                ink = "white" if score < np.mean(limits) else INK
+                axes.text(x, y, label(name, 14), color=ink, bbox=backing, **font)
         else:
             ends = [scores.idxmax(), scores.idxmin()]
             town.points(own.loc[ends], color=RED, edgecolor="white", linewidth=0.6, s=22)

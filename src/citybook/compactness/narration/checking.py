@@ -63,9 +63,11 @@ def _check_outlines(report: Report, given: Places, places: pd.DataFrame) -> None
         )
     theirs = second_opinions(shapes)
     misses = (tested[theirs.columns] / theirs - 1).abs().max(axis=1, skipna=False)
+    # PROJ may be out by 0.1 m² a vertex, and a sliver feels the slightest bend in its edges.
+    rounding = (1e-7 * tested["vertices"] + 1e-5 * tested["perimeter_km"]) / tested["area_km2"]
     report.check(
         "Other software agrees",
-        (misses < 1e-3 + tested["projection_error"]).all(),
+        (misses < 1e-3 + tested["projection_error"] + rounding).all(),
         f"In {plural(len(tested), 'place')}, areas, enclosing circles and hulls are within "
         f"{percent(np.ceil(misses.max() * 1e5) / 1e5, 3)} of those from PROJ and GEOS.",
     )

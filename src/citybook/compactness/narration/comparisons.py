@@ -62,7 +62,8 @@ def plans(report: Report, given: Places, compared: PlanComparison | None) -> Non
     if compared is None:
         return
     word, summary, old, new = noun(given), compared.summary, compared.baseline, compared.other
-    key = next(name for name in (_PEOPLE, *DISTANCES[:2], *SCORES) if name in summary)
+    known = (summary.loc[[old, new]] > 0).all()
+    key = next(name for name in (_PEOPLE, *DISTANCES[:2], *SCORES) if known.get(name))
     report.title(f"Are the {word.many} more compact in {new} than in {old}?")
     _overall(report, given, compared, key)
     columns, meanings = headings(summary, 3)
@@ -80,10 +81,11 @@ def plans(report: Report, given: Places, compared: PlanComparison | None) -> Non
     report.headline("plan_change", change, f"Change in {what} between plans", percent=True)
     for total, words in {"area_km2": "ground", "people": "people"}.items():
         if total in summary:
-            gap = summary.loc[new, total] / summary.loc[old, total] - 1
-            detail = f"The totals differ by {percent(abs(gap), 1)}."
-            report.diagnose(f"The plans cover different {words}", abs(gap) > 0.02, detail)
-            if abs(gap) > 0.02:
+            both = summary.loc[[old, new], total]
+            gap = 1 - both.min() / both.max() if both.max() else 0
+            detail = f"The totals differ by {percent(gap, 1)}."
+            report.diagnose(f"The plans cover different {words}", gap > 0.02, detail)
+            if gap > 0.02:
                 report.trust(f"{new} and {old} do not cover the same {words}.", detail)
     unmatched = summary.loc[[old, new], "places"].sum() - 2 * len(compared.changes)
     report.exclude({f"{word.many} in only one plan, from the table of changes": unmatched})

@@ -183,8 +183,8 @@ def shares(
         f"Among these {noun(given).count(len(pooled))}, the differences in distance divide into "
         f"{join(f'{percent(share)} for {cause}' for cause, share in ordered.items())}."
     )
-    if sample is None:
-        report.say(account)
+    if sample is None or parts.min() < 0:
+        report.say(account, "A negative share offsets the others." * bool(parts.min() < 0))
         return
     report.finding(
         account,

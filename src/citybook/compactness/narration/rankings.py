@@ -48,7 +48,7 @@ def ranking(report: Report, given: Places, places: pd.DataFrame) -> None:
     if given.shapes is None:
         _size(report, given, places)
     columns, key = headings(ranked, 2)
-    area = {"area_km2": "Area (km²)"} if "area_km2" in ranked else {}
+    area = {"area_km2": "Area (km²)"} if "area_km2" in ranked and "people" not in ranked else {}
     cut = len(ranked) > 2 * _ENDS + 2
     report.table(
         "ranking",

@@ -27,6 +27,12 @@ def scores(report: Report, given: Places, places: pd.DataFrame) -> None:
         return
     word, marked = noun(given), table[table["marked"]]
     report.record(**table["agreement"].add_prefix("rank_correlation_"))
+    leads = not {"plan", "people"} & set(places)
+    if marked.empty:
+        (report.finding if leads else report.say)(
+            f"The other usual scores of shape put the {word.many} in much the same order."
+        )
+        return
     report.table(
         "disagreements",
         table.rename(LABELS),
@@ -40,9 +46,6 @@ def scores(report: Report, given: Places, places: pd.DataFrame) -> None:
             "cohesion_rank": "Its rank by cohesion",
         },
     )
-    if marked.empty:
-        report.say(f"No score moves any {word.one} by as much as a fifth of the list.")
-        return
     report.say(
         *(
             f"{LABELS[score]} ranks {called(given, row['place'])} "
@@ -57,7 +60,7 @@ def scores(report: Report, given: Places, places: pd.DataFrame) -> None:
         "Where each score differs most from cohesion. Orange marks what the score looks at.",
         alt=f"The outlines of {join(marked['place'])}, each with one score’s yardstick.",
     )
-    if not ({"plan", "people"} & set(places)):
+    if leads:
         score = marked["agreement"].idxmin()
         row = marked.loc[score]
         report.finding(
