@@ -1,4 +1,4 @@
-"""The gravity model beside pyfixest, and the flows library at growing sizes."""
+"""The gravity model beside R's fixest and pyfixest, and the flows library at growing sizes."""
 
 from collections.abc import Iterator
 from importlib.util import find_spec

@@ -18,7 +18,7 @@ from citybook.flows import (
     tally,
 )
 from citybook.flows.distances import grid_km, straight_km
-from citybook.flows.summaries import last_counts
+from citybook.flows.evaluation import last_counts
 
 SPLIT = "2022-03-21"
 XY = {"origin_xy": ["ax", "ay"], "destination_xy": ["bx", "by"]}
@@ -86,7 +86,10 @@ def test_scattered_positions_are_grouped_into_cells(trips):
     scattered = trips[["ax", "ay", "bx", "by"]] + jitter
     scattered.loc[0, ["ax", "ay"]], scattered.loc[1, ["bx", "by"]] = 0, (-74, 40)
     flows = read_flows(scattered, **XY, cell_km=2)
-    assert flows.excluded == {"no origin or destination": 1, "an end outside the places studied": 1}
+    assert flows.excluded == {
+        "rows with no origin or destination": 1,
+        "rows with an end outside the places studied": 1,
+    }
     assert flows.pairs["count"].sum() == len(trips) - 2
     assert flows.pairs.loc[~flows.round_trip, "straight_km"].min() == pytest.approx(2, rel=1e-3)
     assert read_flows(scattered, **XY).rule == "cells"
@@ -125,7 +128,7 @@ def test_a_gap_and_a_stray_date_add_no_exposure(trips, stations):
     trips.loc[0, "time"], trips.loc[1, "time"] = pd.Timestamp("2088-01-01"), pd.NaT
     flows = read_flows(trips, places=stations, split=SPLIT)
     assert flows.calendar.lengths == (15, 10)
-    assert flows.excluded == {"no date": 1, "rows with a stray date": 1}
+    assert flows.excluded == {"rows with no date": 1, "rows with a stray date": 1}
 
 
 def test_a_station_that_opens_part_way_is_not_in_low_demand(trips, stations):
@@ -168,7 +171,10 @@ def test_drift_is_found_from_the_dates(trips, stations):
 def test_trips_with_no_station_or_an_unknown_one_are_counted(trips, stations):
     trips.loc[:2, "origin"], trips.loc[3:4, "destination"] = None, "404"
     flows = read_flows(trips, places=stations)
-    assert flows.excluded == {"no origin or destination": 3, "an end outside the places studied": 2}
+    assert flows.excluded == {
+        "rows with no origin or destination": 3,
+        "rows with an end outside the places studied": 2,
+    }
     assert (flows.unknown, flows.trips_left_out) == (["404"], 5)
 
 
@@ -197,7 +203,7 @@ def test_a_table_needs_no_positions_and_keeps_missing_counts_missing(table):
     assert (flows.shapes, flows.distances) == (None, ["km"])
     assert flows.pairs.at[1, "count"] == 2 * table.at[1, "count"]
     assert np.isnan(flows.pairs.at[2, "count"])
-    assert flows.excluded == {"a missing distance or predictor": 1}
+    assert flows.excluded == {"rows with a missing distance or predictor": 1}
     assert flows.adjusted["rows added to another of the same pair"] == 1
 
 

@@ -89,7 +89,7 @@ def test_months_are_periods(file):
     months = pd.read_csv(CASES / file).groupby("month")["trips"].sum()
     assert (flows.calendar.lengths, flows.calendar.period.gaps) == ((120, 61), [])
     assert totals(flows) == [months[:4].sum(), months[4:].sum()]
-    assert flows.history.sum(axis=0).tolist() == months.tolist()
+    assert flows.record.totals.tolist() == months.tolist()
     with pytest.raises(InputError, match="start of a month"):
         flows_in(file, split="2025-05-02")
     assert totals(flows_in(file, start="2025-01-02", end="2025-05-30")) == [months[1:4].sum()]

@@ -57,12 +57,12 @@ def balanced(
                 f"The origins' totals add up to {starts.sum():,.10g} and the destinations' to "
                 f"{stops.sum():,.10g}. Every trip has one of each, so the two must be equal."
             )
-        stops = stops * _ratio(starts.sum(), stops.sum())
+        stops = stops * ratio(starts.sum(), stops.sum())
         flows = _both_sides(layout, flows, np.concatenate([starts, stops]))
     elif starts is not None:
-        flows = flows * _ratio(starts, sums[0])[layout.origin]
+        flows = flows * ratio(starts, sums[0])[layout.origin]
     elif stops is not None:
-        flows = flows * _ratio(stops, sums[1])[layout.destination]
+        flows = flows * ratio(stops, sums[1])[layout.destination]
     result[rows] = flows
     return result
 
@@ -74,8 +74,8 @@ def furness(
     leaving, arriving = np.split(totals, [seed.shape[0]])
     turned, reach = seed.T, seed @ np.ones(len(arriving))
     for _ in range(sweeps):
-        push = _ratio(leaving, reach)
-        pull = _ratio(arriving, turned @ push)
+        push = ratio(leaving, reach)
+        pull = ratio(arriving, turned @ push)
         reach = seed @ pull
         if done := bool((np.abs(push * reach - leaving) <= tolerance * leaving).all()):
             break
@@ -117,5 +117,6 @@ def _totals(side: str, given: pd.Series | None, places: pd.Index, sums: Floats) 
     return np.nan_to_num(totals)
 
 
-def _ratio(above: Floats, below: Floats) -> Floats:
+def ratio(above: Floats | float, below: Floats) -> Floats:
+    """One over the other, or zero where the other is."""
     return np.divide(above, below, out=np.zeros(np.shape(above)), where=below > 0)

@@ -1,13 +1,13 @@
 """Checks of the solver on the data in hand. None of them involves chance."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
+from citybook.flows.fits import CountFit
 from citybook.flows.gravity import GravityFit, fit_gravity
-
-_CORNER = 15
+from citybook.flows.network import Flows
+from citybook.flows.outlook import FlowOutlook
+from citybook.flows.scenarios import Scenario
 
 
 def margin_error(fit: GravityFit, table: pd.DataFrame) -> float:
@@ -38,29 +38,40 @@ def recovery_error(fit: GravityFit) -> float:
     return float(np.max(np.abs(found.coefficients["estimate"].to_numpy() - planted), initial=0))
 
 
-def statsmodels_gap(fit: GravityFit, table: pd.DataFrame) -> tuple[float, int]:
-    """Refit the pairs among the busiest places, here and in statsmodels with a column per effect.
+def room_to_climb(fit: GravityFit, table: pd.DataFrame) -> float:
+    """The most log likelihood that is gained by nudging one coefficient, up or down.
 
-    It gives the largest gap between the fitted counts, over the largest count, and the number of
-    pairs. Only pairs with trips are used, so that statsmodels meets no separation.
+    The nudge is a tenth of the Poisson's standard error. At a maximum the gain is below zero.
     """
-    from statsmodels.genmod.families import Poisson
-    from statsmodels.genmod.generalized_linear_model import GLM
+    sample = fit.sample.subset(fit.kept)
+    mean = fit.predict(table).to_numpy()[sample.position]
+    errors = fit.standardised["model_std_error"].to_numpy()
+    nudges = (sample.columns * errors[:, None] / 10)[fit.separation.estimable]
+    gains = [sample.count @ step - mean @ np.expm1(step) for step in (*nudges, *-nudges)]
+    return float(max(gains, default=-np.inf))
 
-    sample = fit.sample
-    rows = pd.DataFrame({"o": sample.ends.origin, "d": sample.ends.destination, "y": sample.count})
-    rows = rows[rows["y"] > 0]
-    for side in ("o", "d"):
-        rows = rows[rows[side].isin(rows.groupby(side)["y"].sum().nlargest(_CORNER).index)]
-    corner = fit.refit(table.iloc[sample.position[rows.index]])
-    assert isinstance(corner, GravityFit)
-    own = corner.sample
-    indicators = [np.eye(side.max() + 1)[side] for side in (own.ends.origin, own.ends.destination)]
-    axes, lengths, _ = np.linalg.svd(
-        np.hstack([own.columns[corner.separation.estimable].T, *indicators]), full_matrices=False
-    )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # it warns of a perfect fit, which a small table can be
-        model = GLM(own.count, axes[:, lengths > 1e-9], Poisson(), exposure=own.exposure)
-        theirs = model.fit(tol=1e-10).mu
-    return float(np.abs(theirs - corner.solution.mean).max() / own.count.max()), len(rows)
+
+def total_error(fit: CountFit) -> float:
+    """The gap between the sum of a fit's means and that of its counts, relative to the latter."""
+    return float(abs(fit.solution.mean.sum() / fit.solution.count.sum() - 1))
+
+
+def is_near_record(outlook: FlowOutlook, flows: Flows) -> bool:
+    """Whether the forecast trips a day are within a factor of three of some step's on record."""
+    record = flows.record
+    rates, rate = record.totals / record.days, outlook.total["forecast"] / (outlook.days or 1)
+    return bool(rates.min() / 3 <= rate <= 3 * rates.max())
+
+
+def scenario_error(scenario: Scenario) -> float:
+    """The largest gap, relative to all trips, between a total and what the changes ask of it."""
+    places, changes, gaps = scenario.places, scenario.changes, [0.0]
+    for kind, side in (("departures", ""), ("arrivals", "arrivals_")):
+        before, after = places[f"{side}before"], places[f"{side}after"]
+        stated = changes[changes["change"] == kind].set_index("place")
+        wanted = stated["value"].fillna(stated["factor"] * before)
+        wanted = before if (changes["change"] == "distance").all() else wanted
+        gaps += [*(after - wanted).dropna().abs()]
+    if changes["change"].isin(["distance", "open"]).all():
+        gaps.append(abs(places["change"].sum()))
+    return float(max(gaps) / places["before"].sum())

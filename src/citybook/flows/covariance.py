@@ -8,7 +8,7 @@ import pandas as pd
 from citybook.common.arrays import Floats, Integers
 from citybook.common.errors import InputError
 from citybook.common.results import coefficient_table
-from citybook.flows.design import CONSTANT, Sample
+from citybook.flows.design import CONSTANT, PairSample
 from citybook.flows.effects import Mask
 from citybook.inputs.columns import require_columns
 
@@ -57,7 +57,7 @@ def _clustered(scores: Floats, codes: Integers) -> Floats:
 
 
 def tabulate(
-    sample: Sample, estimable: Mask, slopes: Floats, covariances: dict[str, Floats]
+    sample: PairSample, estimable: Mask, slopes: Floats, covariances: dict[str, Floats]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Coefficients in the input's units, and the last of the covariances, which gives `std_error`.
 

@@ -71,7 +71,7 @@ class Ends:
 
 
 @dataclass(frozen=True)
-class Design:
+class PairDesign:
     """Which columns a model reads, and the terms that it makes of them."""
 
     count: str
@@ -111,13 +111,13 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Sample:
+class PairSample:
     """The usable rows of a table, sorted by origin, with their terms standardised.
 
     `position` says where each row stands in the table, whose index is `index`.
     """
 
-    design: Design
+    design: PairDesign
     index: pd.Index
     position: Integers
     ends: Ends
@@ -142,7 +142,7 @@ class Sample:
         """Put the terms of other rows on the same scale."""
         return (columns - self.centre[:, None]) / self.scale[:, None]
 
-    def subset(self, kept: Mask) -> "Sample":
+    def subset(self, kept: Mask) -> "PairSample":
         """Fewer rows, with the same places and scale."""
         if kept.all():
             return self
@@ -166,12 +166,12 @@ def read_sample(
     distance: str | None,
     decay: str,
     exposure: str | None,
-) -> Sample:
+) -> PairSample:
     """Validate a table, and keep the rows that have all that the model needs."""
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"The table should be a DataFrame, not {type(table).__name__}.")
     names = [predictors] if isinstance(predictors, str) else dict.fromkeys(predictors)
-    design = Design(count, origin, destination, tuple(names), exposure)
+    design = PairDesign(count, origin, destination, tuple(names), exposure)
     ends, trips = design.ends(table), numbers(table, count, negative=False)
     if check_choice("decay", decay, SHAPES) != "exponential" and distance is None:
         raise InputError(f'A {decay} decay needs a column of distances: set "distance".')
@@ -206,9 +206,10 @@ def read_sample(
     centre = columns.mean(axis=1)
     columns -= centre[:, None]
     spread = np.sqrt(np.vecdot(columns, columns) / max(len(trips) - 1, 1))
-    scale = np.where(spread > 0, spread, 1.0)
+    scale = np.where(spread > 1e-13 * np.abs(centre), spread, np.inf)
     columns /= scale[:, None]
-    return Sample(
+    scale[np.isinf(scale)] = 1  # a constant is now a column of zeros
+    return PairSample(
         design, table.index, position, ends, trips, exposed, columns, centre, scale, excluded
     )
 

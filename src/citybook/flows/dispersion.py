@@ -11,6 +11,7 @@ from scipy.special import ndtri, polygamma, stdtrit
 
 from citybook.common.arrays import Floats
 from citybook.common.distributions import NegativeBinomial
+from citybook.common.results import LEVEL
 from citybook.flows.newton import Newton
 
 LARGEST_SIZE = 1e6
@@ -71,3 +72,14 @@ _LOG_VARIANCES = np.log(log_variance(_SIZES))
 def size_for(variance: ArrayLike) -> Floats:
     """The inverse of `log_variance`."""
     return np.exp(np.interp(np.log(np.maximum(variance, 1e-12)), _LOG_VARIANCES, np.log(_SIZES)))
+
+
+def counts(mean: Floats, variance: Floats | float) -> NegativeBinomial:
+    """Counts whose rate has this mean, and this variance on the log scale."""
+    return NegativeBinomial(*np.broadcast_arrays(mean, size_for(variance)))
+
+
+def interval(distribution: NegativeBinomial, level: float = LEVEL) -> dict[str, Floats]:
+    """The `lower` and `upper` ends of the central interval."""
+    ends = {"lower": (1 - level) / 2, "upper": (1 + level) / 2}
+    return {name: distribution.quantile(share) for name, share in ends.items()}

@@ -33,6 +33,10 @@ def measure_drift(table: pd.DataFrame, *, before: str, after: str, ratio: float 
 
     If no rate moved, each pair's trips would divide between the spells like tosses of one coin.
     A beta-binomial likelihood measures how much the coin differs from pair to pair.
+
+    >>> table = pd.DataFrame({"may": [100, 200, 300], "june": [110, 220, 330]})
+    >>> round(measure_drift(table, before="may", after="june").growth, 3)
+    0.095
     """
     from scipy.optimize import minimize_scalar
 
@@ -53,25 +57,6 @@ def measure_drift(table: pd.DataFrame, *, before: str, after: str, ratio: float 
     growth = float(np.log(totals[1] / totals[0] / ratio))
     shared = max(growth**2 - (1 / totals).sum(), 0)
     return Drift(growth, between**0.5, (between + shared) ** 0.5)
-
-
-def expected_drift(flows: Flows) -> float | None:
-    """The drift to expect between the periods, from the two halves of the first, if it has dates.
-
-    If log rates wander at random, the variance of the change between the means of two adjacent
-    spells is proportional to their combined length. So the halves' variance is scaled up.
-    """
-    if flows.calendar is None:
-        return None
-    first, second = flows.calendar.lengths
-    pairs = flows.pairs[flows.pairs["exposure"] == 1]
-    halves = pd.DataFrame({"early": pairs["early"], "late": pairs["count"] - pairs["early"]})
-    if not (halves.sum() > 0).all():
-        return None
-    steps = flows.calendar.steps[flows.calendar.steps.index < flows.calendar.split]
-    ratio = first / steps.iloc[: len(steps) // 2].sum() - 1
-    drift = measure_drift(halves.clip(lower=0), before="early", after="late", ratio=ratio)
-    return float(drift.sd * np.sqrt(1 + (second or first) / first))
 
 
 def realised_drift(flows: Flows) -> Drift | None:

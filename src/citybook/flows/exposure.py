@@ -8,11 +8,10 @@ import pandas as pd
 from citybook.common.arrays import Floats
 from citybook.common.errors import InputError
 from citybook.common.validation import check_date
+from citybook.flows.record import Record
 from citybook.inputs.fields import Field
 from citybook.inputs.periods import Period, observed_period, whole_spells
 from citybook.inputs.tables import Table
-
-_CHANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,11 @@ class Calendar:
     def elapsed(self, days: pd.DatetimeIndex) -> Floats:
         """How many observed days have passed at the start of each of these."""
         return self.period.days.searchsorted(days).astype(float)
+
+    @property
+    def first_steps(self) -> int:
+        """How many steps come before the split."""
+        return int((self.steps.index < self.split).sum())
 
     @property
     def lengths(self) -> tuple[float, float]:
@@ -94,7 +98,12 @@ def _period_of(steps: pd.Series) -> Period:
 
 
 def with_history(
-    pairs: pd.DataFrame, places: pd.DataFrame, calendar: Calendar | None, *, are_trips: bool
+    pairs: pd.DataFrame,
+    places: pd.DataFrame,
+    record: Record,
+    calendar: Calendar | None,
+    *,
+    are_trips: bool,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Add each pair's exposures, and what the first period says of each place."""
     start, end = pairs["origin"].to_numpy(), pairs["destination"].to_numpy()
@@ -106,7 +115,7 @@ def with_history(
     )
     pairs = pairs.assign(exposure=1.0, next_exposure=1.0)
     if calendar:
-        opened = _opening_days(pairs, len(places), calendar)
+        opened = _opening_days(record, calendar)
         places["opened"] = opened.to_numpy()
         pairs = pairs.assign(**_exposures(pairs, opened, calendar))
     history = (places["departures"] + places["arrivals"] > 0).to_numpy()
@@ -118,21 +127,14 @@ def with_history(
     return pairs, places
 
 
-def _opening_days(pairs: pd.DataFrame, places: int, calendar: Calendar) -> pd.Series:
+def _opening_days(record: Record, calendar: Calendar) -> pd.Series:
     """The day on which each place opened, or NaT if it was open from the start or never.
 
-    A place opened late if, at a steady share of all trips, the chance that its first would come
-    so late is under one in a million. If it has trips before the split, only those are used.
+    If it has trips before the split, only those are used.
     """
-    ends = pd.concat([pairs.set_index(side) for side in ("origin", "destination")])
-    by_place = ends.groupby(level=0)
-    totals = by_place[list(ends.filter(["count", "next_count"]))].sum().reindex(range(places))
-    first = by_place["first_trip"].min().reindex(range(places)).dt.normalize()
-    daily, is_new = calendar.trips, totals["count"] == 0
-    passed = (daily.cumsum() - daily).reindex(first).to_numpy()
-    share = passed / np.where(is_new, daily.sum(), daily[daily.index < calendar.split].sum())
-    own = np.where(is_new, totals.sum(axis=1), totals["count"])
-    return first.where(np.clip(1 - share, 0, 1) ** own < _CHANCE)
+    early, _ = record.spells(calendar.first_steps)
+    opened = np.where(early < calendar.first_steps, early, record.spells(len(record.days))[0])
+    return pd.Series(record.days.index).iloc[1:].reindex(opened).reset_index(drop=True)
 
 
 def _exposures(pairs: pd.DataFrame, opened: pd.Series, calendar: Calendar) -> pd.DataFrame:

@@ -13,9 +13,9 @@ from scipy.special import gammaln, xlogy
 from citybook.common.arrays import Floats
 from citybook.common.distributions import NegativeBinomial
 from citybook.common.errors import InputError
-from citybook.common.results import Result
+from citybook.common.results import Result, coefficient_table
 from citybook.common.validation import check_choice, check_integer, check_seed
-from citybook.flows.design import CONSTANT, Ends, Sample
+from citybook.flows.design import CONSTANT, Ends, PairSample
 from citybook.flows.dispersion import estimate_size
 from citybook.flows.effects import Mask
 from citybook.flows.newton import Newton
@@ -27,13 +27,13 @@ _FAMILIES = ("poisson", "negative_binomial")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Result, ABC):
+class FlowFit(Result, ABC):
     """`refit(table)` fits the same model to another table."""
 
     coefficients: pd.DataFrame
     covariance: pd.DataFrame
-    refit: Callable[[pd.DataFrame], "Fit"]
-    sample: Sample
+    refit: Callable[[pd.DataFrame], "FlowFit"]
+    sample: PairSample
 
     @property
     def excluded(self) -> dict[str, int]:
@@ -44,7 +44,8 @@ class Fit(Result, ABC):
     def scales(self) -> pd.DataFrame:
         """The `mean` and the sample standard deviation, `sd`, of each term over the usable rows."""
         terms = pd.Index(self.sample.design.terms, name="term")
-        return pd.DataFrame({"mean": self.sample.centre, "sd": self.sample.scale}, terms)
+        sd = self.sample.scale * self.sample.columns.any(axis=1)
+        return pd.DataFrame({"mean": self.sample.centre, "sd": sd}, terms)
 
     @property
     def standardised(self) -> pd.DataFrame:
@@ -88,7 +89,7 @@ class Fit(Result, ABC):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CountFit(Fit):
+class CountFit(FlowFit):
     """A model of the logarithm of the mean, solved on the rows of the sample that are `kept`.
 
     `size` is the negative binomial's k, in the variance mu + mu² / k. A Poisson's is infinite.
@@ -149,13 +150,22 @@ class CountFit(Fit):
 
     def decay_curve(self, distances: ArrayLike, *, reference: float) -> pd.Series:
         """Expected trips at each distance, as a multiple of those at the `reference` distance."""
+        return self.decay_table(distances, reference=reference)["ratio"].rename(None)
+
+    def decay_table(self, distances: ArrayLike, *, reference: float) -> pd.DataFrame:
+        """The same `ratio`, with its 90% interval from `lower` to `upper`."""
         decay = self.sample.design.decay
         if decay is None:
             raise InputError('The model has no decay: fit it with a column for "distance".')
         points = np.append(np.asarray(distances, float), reference)
+        terms = np.array(decay.columns(points))
+        terms = terms[:, :-1] - terms[:, -1:]
         slopes = self.coefficients.loc[decay.terms, "estimate"].fillna(0).to_numpy()
-        level = slopes @ np.array(decay.columns(points))
-        return pd.Series(np.exp(level[:-1] - level[-1]), pd.Index(points[:-1], name=decay.column))
+        covariance = self.covariance.reindex(decay.terms, columns=decay.terms, fill_value=0)
+        error = np.sqrt(np.abs((terms * (covariance.to_numpy() @ terms)).sum(axis=0)))
+        table = coefficient_table(slopes @ terms, error, pd.Index(points[:-1], name=decay.column))
+        ratios = np.exp(table.drop(columns="std_error").clip(upper=300))
+        return ratios.rename(columns={"estimate": "ratio"})
 
     def _log_likelihood(self, mean: Floats) -> float:
         count = self.solution.count

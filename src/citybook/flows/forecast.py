@@ -9,7 +9,7 @@ from citybook.common.distributions import NegativeBinomial
 from citybook.common.errors import InputError
 from citybook.common.validation import check_number
 from citybook.flows.design import numbers
-from citybook.flows.dispersion import LARGEST_SIZE, caution, log_variance, size_for
+from citybook.flows.dispersion import LARGEST_SIZE, caution, counts, interval, log_variance
 from citybook.flows.drift import ASSUMED_DRIFT
 from citybook.flows.multilevel import MultilevelFit
 
@@ -38,6 +38,13 @@ def forecast_flows(
 
     Places in `closed`, by default the model's `idle` ones, are forecast to stay empty. Their
     pairs' intervals run from zero to the upper end for an open place, and `if_open` has the mean.
+
+    >>> from citybook.flows import fit_multilevel, simulate_flows
+    >>> table = simulate_flows(12)
+    >>> roles = {name: name for name in ("count", "origin", "destination")}
+    >>> forecast = forecast_flows(fit_multilevel(table, **roles, distance="km"), table)
+    >>> bool(forecast["forecast"].between(forecast["lower"], forecast["upper"]).all())
+    True
     """
     if not isinstance(model, MultilevelFit):
         raise InputError("A forecast needs a model from fit_multilevel.")
@@ -60,10 +67,8 @@ def forecast_flows(
     unknown = log_variance(count + prior) + (1 - weight) ** 2 * model.uncertainty(table)
     # A pair and its reverse stray together, so they count as one.
     freedom = (len(model.solution.count) - model.parameters) / 2
-    size = size_for(unknown.to_numpy() * caution(freedom) + drift**2)
-    lower, upper = (
-        NegativeBinomial(mean, size).quantile((1 + side * level) / 2) for side in (-1, 1)
-    )
+    distribution = counts(mean, unknown.to_numpy() * caution(freedom) + drift**2)
+    lower, upper = interval(distribution, level).values()
     stays_open = ~touches(model.idle if closed is None else closed)
     columns = {
         "forecast": mean * stays_open,
@@ -71,7 +76,7 @@ def forecast_flows(
         "upper": upper,
         "model": modelled,
         "weight": weight,
-        "size": size,
+        "size": distribution.size,
         "if_open": mean,
     }
     return pd.DataFrame(columns, table.index)
@@ -85,6 +90,10 @@ def coverage(forecast: pd.DataFrame, actual: pd.Series, *, level: float = 0.9) -
     of the count's own probability that lies within the central `level`, which is the expected
     value of the randomised probability integral transform's verdict. `below` and `above` are the
     rest. Take the mean of a column for a rate.
+
+    >>> one = {"forecast": [10.0], "if_open": [10.0], "size": [50.0], "lower": [5], "upper": [16]}
+    >>> coverage(pd.DataFrame(one), pd.Series([30])).round(3).iloc[0].to_dict()
+    {'inside': 0.0, 'fair': 0.0, 'below': 0.0, 'above': 1.0}
     """
     rows = forecast.assign(actual=actual.round()).dropna(subset=["actual", "forecast"])
     count, mean, size = (rows[name].to_numpy(dtype=float) for name in ("actual", "if_open", "size"))

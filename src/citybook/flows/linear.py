@@ -12,11 +12,11 @@ from citybook.common.least_squares import least_squares
 from citybook.flows.covariance import sandwiches, tabulate
 from citybook.flows.design import Ends, read_sample
 from citybook.flows.effects import Mask
-from citybook.flows.fits import Fit
+from citybook.flows.fits import FlowFit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearFit(Fit):
+class LinearFit(FlowFit):
     """A fitted straight line, with `coefficients`, `predict` and `simulate` as a `GravityFit` has.
 
     `residual_sd` is the estimate of sigma, and `r_squared` the share of variance explained.

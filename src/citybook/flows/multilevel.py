@@ -128,8 +128,9 @@ class MultilevelFit(CountFit):
 
     def _rate(self, ends: Ends, columns: Floats) -> Floats:
         log_rate = self.solution.slopes @ self._with_constant(columns)
-        for mean, variance, position in self._ends(ends):
-            log_rate += mean + (position < 0) * variance / 2
+        for fitted, (mean, variance, _) in zip(self._fitted, self._ends(ends), strict=True):
+            # Where effects vary wildly, the mean would rest on a tail that no place has shown.
+            log_rate += np.minimum(mean + variance / 2, np.maximum(fitted["mean"].max(), mean))
         single = np.zeros(len(log_rate), np.intp)
         log_rate = self.separation.limit(log_rate, columns, single, single + 1)
         return np.exp(np.minimum(log_rate, 300))

@@ -8,10 +8,11 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from scipy import sparse
 
+from citybook.common.arrays import Floats
 from citybook.common.geography import LON_LAT
 from citybook.flows.exposure import Calendar
+from citybook.flows.record import Record
 from citybook.inputs.times import TimeExample
 
 BETWEEN_NETWORKS = "between_networks"
@@ -35,9 +36,8 @@ class Flows:
     """What `read_flows` gives.
 
     `pairs` has `origin`, `destination`, `count`, `exposure` and `next_exposure`, the columns
-    named in `distances` and `predictors`, and `next_count` if there is a second period. With
-    dates it has `early`, the count in the first half of the first period. An exposure of 1 is
-    the whole of the first period.
+    named in `distances` and `predictors`, and `next_count` if there is a second period. An
+    exposure of 1 is the whole of the first period.
 
     `places` is indexed by id. It has `name`, `departures`, `arrivals`, `opened` (a date, if that
     was after the start), `history` (whether it has trips in the first period), `idle` (whether it
@@ -46,8 +46,8 @@ class Flows:
     `absent` says whether the `absent_pairs` that the input does not list were taken as "zero" or
     "unobserved". `networks` lists the groups of places between which there is no trip.
 
-    With dates, `history` has the trips of each row of `pairs` in each of the `calendar`'s steps,
-    and `time_example` one time as written and as read. `attributes` has the `masses` by place.
+    `record` has the trips of each row of `pairs` day by day, or in whatever steps the input has.
+    `time_example` is one time as written and as read, and `attributes` has the `masses` by place.
     What was read, used and left out were each counted separately, so that they check each other.
     """
 
@@ -62,7 +62,7 @@ class Flows:
     adjusted: dict[str, int]
     columns: TripColumns = field(repr=False)
     calendar: Calendar | None = field(repr=False)
-    history: sparse.csr_array | None = field(repr=False)
+    record: Record = field(repr=False)
     time_example: TimeExample | None = field(repr=False)
     attributes: pd.DataFrame = field(repr=False)
     shapes: gpd.GeoSeries | None = field(repr=False)
@@ -81,10 +81,35 @@ class Flows:
         same = {role: role for role in ("count", "origin", "destination", "exposure")}
         return same | {"predictors": self.predictors}
 
+    def shape(self, distance: str | None, decay: str) -> dict[str, Any]:
+        """The arguments for this decay in this distance, or else in the last, if there is any."""
+        distance = distance or next(reversed(self.distances), None)
+        return {"distance": distance, "decay": decay} if distance else {}
+
     @property
     def has_next(self) -> bool:
         """Whether there is a second period to forecast."""
         return "next_count" in self.pairs
+
+    @property
+    def can_test(self) -> bool:
+        """Whether there is a second period, and it has trips."""
+        return self.has_next and bool(self.pairs["next_count"].sum() > 0)
+
+    @property
+    def described(self) -> pd.DataFrame | None:
+        """What `fit_multilevel` takes as `places`, if they have positions."""
+        return None if self.shapes is None else self.places[["lon", "lat"]].join(self.attributes)
+
+    @property
+    def openings(self) -> Floats:
+        """The share of the second period for which each place is known to be open."""
+        share = np.ones(len(self.places))
+        if self.calendar and self.has_next:
+            first, second = self.calendar.lengths
+            opened = pd.DatetimeIndex(self.places["opened"].fillna(self.calendar.split))
+            share = np.minimum(first + second - self.calendar.elapsed(opened), second) / second
+        return share * ~self.places["idle"].to_numpy()
 
     @property
     def round_trip(self) -> pd.Series:

@@ -49,7 +49,7 @@ def with_zeros(
         )
     every = pd.MultiIndex.from_product([origins, destinations], names=_ENDS)
     complete = pairs.set_index(_ENDS).reindex(every).reset_index()
-    counts = list(complete.filter(["count", "next_count", "early"]))
+    counts = list(complete.filter(["count", "next_count"]))
     complete.loc[complete["rows"].isna(), counts] = 0.0
     wanted = round_trips | (complete["origin"] != complete["destination"])
     return complete[wanted].reset_index(drop=True)

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from citybook.common.arrays import Floats
-from citybook.flows.fits import Fit
+from citybook.flows.fits import FlowFit
 from citybook.flows.gravity import GravityFit
 
 _MOST_BANDS = 13
@@ -31,7 +31,7 @@ class PredictiveCheck:
     @property
     def looks_alike(self) -> bool:
         """Whether the data differ from a replicate by little more than replicates do."""
-        return self.mismatch <= max(1.5 * self.noise, self.noise + 0.02)
+        return bool(self.mismatch <= max(1.5 * self.noise, self.noise + 0.02))
 
 
 def count_bands(largest: float) -> Floats:
@@ -48,10 +48,16 @@ def band_shares(values: ArrayLike, bands: Floats) -> Floats:
     return np.bincount(band, minlength=len(bands)) / max(len(band), 1)
 
 
-def predictive_check(fit: Fit, table: pd.DataFrame, *, seed: int = 0) -> PredictiveCheck:
+def predictive_check(fit: FlowFit, table: pd.DataFrame, *, seed: int = 0) -> PredictiveCheck:
     """Compare the distribution of the fitted table's counts with that of the fit's replicates.
 
     There are 200 replicates. A large table gets fewer, down to 10, since they barely differ.
+
+    >>> from citybook.flows import fit_linear, simulate_flows
+    >>> table = simulate_flows(20)
+    >>> line = fit_linear(table, count="count", origin="origin", destination="destination")
+    >>> predictive_check(line, table).looks_alike
+    False
     """
     count = fit.sample.count
     draws = int(np.clip(1_000_000 // len(count), 10, 200))

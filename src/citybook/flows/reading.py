@@ -1,5 +1,6 @@
 """From an analyst's files to a table of pairs: counts, exposures, distances and predictors."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,6 +16,7 @@ from citybook.flows.distances import centres
 from citybook.flows.exposure import read_calendar, with_history
 from citybook.flows.network import BETWEEN_NETWORKS, Flows, TripColumns
 from citybook.flows.pairs import MOST_PAIRS, in_order, possible_pairs, separate_networks, with_zeros
+from citybook.flows.record import Record
 from citybook.flows.tally import COUNTS, tally_trips
 from citybook.flows.variables import Variables
 from citybook.inputs import conventions
@@ -44,6 +46,8 @@ def read_flows(
     predictors: Sequence[str] = (),
     places: "Source | None" = None,
     place_id: str | None = None,
+    destinations: "Source | None" = None,
+    destination_id: str | None = None,
     name: str | None = None,
     masses: Sequence[str] = (),
     absent: str | None = None,
@@ -61,6 +65,8 @@ def read_flows(
     may be larger than memory. `distance` names columns, or those to be computed: "straight",
     "grid" (along streets at `grid_bearing`) and "route" (the length of each line). `name` is a
     column of `places` or, without them, the columns of the origin's and the destination's names.
+    With `destinations`, `places` holds only the origins. `masses` names the column that sizes an
+    origin and the one that sizes a destination, or one for both.
 
     >>> matrix = pd.DataFrame({"from": list("ABC"), "A": [0, 4, 1], "B": [5, 0, 2], "C": [3, 6, 0]})
     >>> flows = read_flows(matrix)
@@ -70,8 +76,13 @@ def read_flows(
     wanted = span(start, end)
     if absent:
         check_choice("absent", absent, ("zero", "unobserved"))
-    if masses and places is None:
-        raise InputError('"masses" names columns of "places", which is not set.')
+    masses = [masses] if isinstance(masses, str) else list(dict.fromkeys(masses))
+    if (masses or destinations is not None) and places is None:
+        raise InputError('"masses" and "destinations" go with "places", which is not set.')
+    if len(masses) > 2:
+        raise InputError(
+            "\"masses\" should be one column, or two: the origins' and the destinations'."
+        )
     table, lines, adjusted = _open(data, layer, dialect)
     if lines is None and not (destination or destination_xy or count) and _is_matrix(table):
         zones = [
@@ -81,14 +92,20 @@ def read_flows(
     given = TripColumns(origin, destination, origin_xy, destination_xy, count, next_count)
     columns = _with_ends(given, table, listed=places is not None, lines=lines is not None)
     fields = _end_fields(table, columns, name, listed=places is not None)
-    listed = None
-    if places is not None:
-        ids = table.head(id=Id(columns.origin))["id"].dropna() if columns.origin else ()
-        options: dict[str, Any] = {"layer": layer, "dialect": dialect, "name": "The places"}
-        listed, repairs = read_places(
-            places, place_id=place_id, label=name, numbers=masses, ids=ids, **options
-        )
-        adjusted |= repairs
+    listed, layers = (
+        [],
+        [(places, place_id, "places"), (destinations, destination_id, "destinations")],
+    )
+    for second, (source, key, title) in enumerate(layers):
+        if source is not None:
+            own = masses if destinations is None else masses[-second:][:1]
+            column = (columns.origin, columns.destination)[second]
+            ids = table.head(id=Id(column))["id"].dropna() if column else ()
+            options: dict[str, Any] = {"layer": layer, "dialect": dialect, "name": f"The {title}"}
+            options |= {"label": None if second else name, "parameter": f"{title[:-1]}_id"}
+            found, repairs = read_places(source, place_id=key, numbers=own, ids=ids, **options)
+            listed.append(found.rename(columns={"n0": f"n{second * (len(masses) - 1)}"}))
+            adjusted = dict(Counter(adjusted) + Counter(repairs))
 
     dates = None if next_count and not time else conventions.find_time(table, time, timezone)
     columns = replace(columns, count=count or conventions.find_count(table, dates, fields))
@@ -110,7 +127,7 @@ def read_flows(
 
     are_trips = not columns.count or bool(calendar)
     routes = None if are_trips else lines
-    placed = listed is not None or lines is not None or bool(columns.origin_xy)
+    placed = bool(listed) or lines is not None or bool(columns.origin_xy)
     variables = Variables.of(
         table,
         distance,
@@ -133,7 +150,7 @@ def read_flows(
         raise set_to(table, f'{advice} the parameter "count" to the column of trips')
     if not round_trips:
         returning = pairs["origin"] == pairs["destination"]
-        ledger.leave_out("a round trip", pairs[returning])
+        ledger.leave_out("rows of round trips", pairs[returning])
         pairs = pairs[~returning]
     # A table that lists no zero has had its zeros omitted.
     lists_zeros = not are_trips and (pairs.filter(COUNTS) == 0).all(axis=1).any()
@@ -150,30 +167,38 @@ def read_flows(
 
     # A listed place with no trips may be a planned one, unless the list is mostly of such places.
     room = min(2 * len(np.unique(pairs[list(SIDES)])), MOST_PAIRS**0.5)
-    planned = listed is not None and are_trips and not variables.attributes and len(listed) <= room
+    planned = are_trips and not variables.attributes and 0 < sum(map(len, listed)) <= room
     pairs, known = in_order(pairs, tally.places, unused=planned)
-    if listed is not None:
-        adjusted["listed places with no trips, left out"] = len(listed) - len(known)
+    if listed:
+        adjusted["listed places with no trips, left out"] = len(tally.places) - len(known)
     ends = [np.arange(len(known)) if are_trips else np.unique(pairs[side]) for side in SIDES]
+    if destinations is not None and are_trips:
+        ends = [np.flatnonzero(known["side"] == side) for side in SIDES]
     returns = bool((pairs["origin"] == pairs["destination"]).any())
     absent_pairs = possible_pairs(*ends, round_trips=returns) - len(pairs)
     adjusted[f"pairs absent from the input, taken as {absent}"] = absent_pairs
     if absent == "zero" and absent_pairs:
-        variables.require_computable(absent_pairs)
         pairs = with_zeros(pairs, *ends, round_trips=returns)
+        lacking = known.index[pairs.loc[pairs["rows"].isna().idxmax(), list(SIDES)].astype(int)]
+        variables.require_computable(absent_pairs, '"{}" to "{}"'.format(*lacking))
 
     shapes = known.geometry if isinstance(known, gpd.GeoDataFrame) else None
-    attributes = pd.DataFrame(known.filter(regex=r"^n\d+$")).set_axis(list(masses), axis=1)
+    attributes = pd.DataFrame(known.filter(regex=r"^n\d+$")).set_axis(masses, axis=1)
     known = pd.DataFrame(known[["name"]])
     if shapes is not None:
         known = known.join(centres(shapes))
     if routes is not None:
         routes = routes.reindex(pairs["line"]).set_axis(pairs.index)
     pairs, complete = variables.add_to(pairs, known, routes)
-    ledger.leave_out("a missing distance or predictor", pairs[~complete])
+    ledger.leave_out("rows with a missing distance or predictor", pairs[~complete])
     pairs = pairs[complete]
     _require_enough(pairs, table)
-    pairs, known = with_history(pairs, known, calendar, are_trips=are_trips)
+    history = tally.history
+    if history is not None:  # the pairs that were absent take an added row of zeros
+        padded = sparse.vstack([history, sparse.csr_array((1, history.shape[1]))], format="csr")
+        history = padded[pairs["tallied"].fillna(history.shape[0]).to_numpy(int)]
+    record = Record.of(pairs, len(known), history, calendar.steps if calendar else None)
+    pairs, known = with_history(pairs, known, record, calendar, are_trips=are_trips)
     adjusted |= {
         "places that opened part-way, and were scaled by exposure": known["opened"].count(),
         "places with no trips in the first period": (~known["history"]).sum(),
@@ -187,13 +212,9 @@ def read_flows(
         pairs[BETWEEN_NETWORKS], others = between * 1.0, [*others, BETWEEN_NETWORKS]
     for side in SIDES:
         pairs[side] = pd.Categorical.from_codes(pairs[side], known.index.rename(None))
-    history = tally.history
-    if history is not None:  # the pairs that were absent take an added row of zeros
-        padded = sparse.vstack([history, sparse.csr_array((1, history.shape[1]))], format="csr")
-        history = padded[pairs["tallied"].fillna(history.shape[0]).to_numpy(int)]
     if tally.locator.rule == "cells":  # a route would show exactly where it ends
         routes = None
-    kept = [*SIDES, *COUNTS, "early", "exposure", "next_exposure", *distances, *others]
+    kept = [*SIDES, *COUNTS, "exposure", "next_exposure", *distances, *others]
     return Flows(
         pairs=pairs.filter(kept).reset_index(drop=True),
         places=known,
@@ -206,7 +227,7 @@ def read_flows(
         adjusted={reason: int(many) for reason, many in adjusted.items() if many},
         columns=columns,
         calendar=calendar,
-        history=history,
+        record=record,
         time_example=example,
         attributes=attributes,
         shapes=shapes,

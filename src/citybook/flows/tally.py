@@ -4,7 +4,7 @@ Files are read as a stream, so memory grows with the number of pairs and not of 
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -14,11 +14,19 @@ import pandas as pd
 import shapely
 from scipy import sparse
 
+from citybook.common.arrays import Integers
 from citybook.common.errors import InputError
 from citybook.flows.exposure import Calendar
 from citybook.flows.pairs import MOST_PAIRS
 from citybook.inputs.conventions import SIDES
-from citybook.inputs.ends import ELSEWHERE, NO_PLACE, Locator, choose_locator, unmatched
+from citybook.inputs.ends import (
+    ELSEWHERE,
+    NO_PLACE,
+    ListedPlaces,
+    Locator,
+    choose_locator,
+    unmatched,
+)
 from citybook.inputs.fields import Field
 from citybook.inputs.periods import OUT_OF_SPAN, STRAY
 from citybook.inputs.tables import Table
@@ -53,7 +61,7 @@ class PairTally:
 
     Those are `count`, `next_count`, `rows` and the mean of each attribute. With lines there is
     `line`, the first row of the pair. With dates, `history` has the trips by pair and step, and
-    `pairs` has each pair's row in it, `tallied`, and the step of its `first_trip`.
+    `pairs` has each pair's row in it, `tallied`.
     """
 
     pairs: pd.DataFrame
@@ -63,12 +71,38 @@ class PairTally:
     ledger: Ledger
 
 
+class _TwoLayers(Locator):
+    """Origins from one list and destinations from another. An id in both is two places."""
+
+    def __init__(self, origins: gpd.GeoDataFrame, destinations: gpd.GeoDataFrame) -> None:
+        super().__init__()
+        self._layers = ListedPlaces(origins), ListedPlaces(destinations)
+        for layer in self._layers:
+            layer.unknown, layer.adjusted = self.unknown, self.adjusted
+
+    def __len__(self) -> int:
+        return sum(map(len, self._layers))
+
+    def locate(self, rows: pd.DataFrame, side: str) -> Integers:
+        second = SIDES.index(side)
+        codes = self._layers[second].locate(rows, side)
+        self.rule = self._layers[second].rule
+        return codes + (codes >= 0) * second * len(self._layers[0])
+
+    def places(self) -> tuple[pd.DataFrame, Integers]:
+        origins, destinations = (layer.places()[0] for layer in self._layers)
+        ids = destinations.index
+        apart = ids.where(~ids.isin(origins.index), ids + " (destination)")
+        sides = origins.assign(side=SIDES[0]), destinations.set_axis(apart).assign(side=SIDES[1])
+        return pd.concat(sides), np.arange(len(self))
+
+
 def tally_trips(
     table: Table,
     fields: dict[str, Field],
     *,
     lines: gpd.GeoSeries | None,
-    listed: gpd.GeoDataFrame | None,
+    listed: Sequence[gpd.GeoDataFrame],
     calendar: Calendar | None,
     wanted: tuple[pd.Timestamp, pd.Timestamp],
     cell_km: float | None,
@@ -79,14 +113,21 @@ def tally_trips(
     while sum(map(len, opening)) < _BATCH_ROWS and (batch := next(batches, None)) is not None:
         opening.append(batch)
     counted, attributes = "count" in fields, [name for name in fields if name[1:].isdigit()]
-    locator = choose_locator(pd.concat(opening), SIDES, listed, cell_km=cell_km, counted=counted)
+    locator: Locator = (
+        _TwoLayers(*listed)
+        if len(listed) == 2
+        else choose_locator(
+            pd.concat(opening), SIDES, next(iter(listed), None), cell_km=cell_km, counted=counted
+        )
+    )
     ledger, pending, by_step = Ledger(table.excluded), [], []
     for rows in chain(opening, batches):
         ledger.read(rows)
         start, end = (locator.locate(rows, side) for side in SIDES)
         faults = {
-            "no origin or destination": (start == NO_PLACE) | (end == NO_PLACE),
-            "an end outside the places studied": (start == ELSEWHERE) | (end == ELSEWHERE),
+            "rows with no origin or destination": (start == NO_PLACE) | (end == NO_PLACE),
+            "rows with an end outside the places studied": (start == ELSEWHERE)
+            | (end == ELSEWHERE),
         }
         if calendar:
             time = rows["time"]
@@ -95,7 +136,11 @@ def tally_trips(
             cut = (time < wanted[0]) | (time >= wanted[1])
             if calendar.unit != "day":
                 cut = (time < early) | (time > late)
-            dated = {"no date": time.isna(), OUT_OF_SPAN: cut, "no count": rows["count"].isna()}
+            dated = {
+                "rows with no date": time.isna(),
+                OUT_OF_SPAN: cut,
+                "rows with no count": rows["count"].isna(),
+            }
             faults = {k: v.to_numpy() for k, v in dated.items()} | faults | {STRAY: step < 0}
         kept = np.ones(len(rows), bool)
         for reason, found in faults.items():  # a row is counted under the first that applies
@@ -114,6 +159,7 @@ def tally_trips(
             by_step.append(by_step.pop() + by_step.pop())
     if not any(map(len, pending)):
         cause = unmatched(locator, "place_id")
+        cause += "".join(f" Left out: {many:,} {why}." for why, many in (+ledger.excluded).items())
         raise InputError(f"{table.name}: no row has both its ends among the places.{cause}")
     places, position = locator.places()
 
@@ -177,13 +223,6 @@ def _add_up(summands: pd.DataFrame, name: str) -> pd.DataFrame:
 
 
 def _by_period(history: sparse.csr_array, calendar: Calendar) -> dict[str, np.ndarray]:
-    starts = calendar.steps.index.to_numpy()
-    before = starts < calendar.split
-    first = starts[np.append(history.indices, 0)[history.indptr[:-1]]]
-    columns = {
-        "count": history @ before.astype(float),
-        "early": history @ (np.arange(len(starts)) < before.sum() // 2).astype(float),
-        "first_trip": np.where(np.diff(history.indptr) > 0, first, np.datetime64("NaT")),
-        "tallied": np.arange(history.shape[0]),
-    }
+    before = calendar.steps.index < calendar.split
+    columns = {"count": history @ before.astype(float), "tallied": np.arange(history.shape[0])}
     return columns if before.all() else columns | {"next_count": history @ (~before).astype(float)}

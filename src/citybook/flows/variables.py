@@ -15,7 +15,7 @@ from citybook.inputs.tables import Table
 _COMPUTED = ("straight", "grid", "route")
 _RESERVED = {
     *("origin", "destination", "count", "next_count", "exposure", "next_exposure"),
-    *("early", "rows", "line", "first_trip", "tallied", CONSTANT, ROUND_TRIP, BETWEEN_NETWORKS),
+    *("rows", "line", "tallied", CONSTANT, ROUND_TRIP, BETWEEN_NETWORKS),
 }
 
 
@@ -76,12 +76,13 @@ class Variables:
             for name in names
         ]
 
-    def require_computable(self, absent_pairs: int) -> None:
+    def require_computable(self, absent_pairs: int, example: str) -> None:
         """A pair with no row has no value of a column, and leaving it out would bias the fit."""
         if names := [*self.attributes, *{"route"} & {*self.computed}]:
             raise InputError(
                 f"{self.source} gives no value of {listing(names)} for the {absent_pairs:,} pairs "
-                "that have no row, so they cannot be fitted as zeros. Add rows for them, or give "
+                f"that have no row, such as {example}, so they cannot be fitted as zeros. "
+                "Correct any misspelt id, add rows for them, or give "
                 '"places" and use a computed distance such as "straight". If their counts are '
                 'unknown, and not zero, set "absent" to unobserved.'
             )

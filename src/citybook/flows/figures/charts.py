@@ -7,18 +7,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from citybook.flows.figures.words import Words, capital
+from citybook.flows.figures.words import Words
 from citybook.flows.gravity import GravityFit
+from citybook.flows.outlook import FlowOutlook
 from citybook.flows.predictive import (
     PredictiveCheck,
-    band_shares,
-    count_bands,
     observed_decay,
     variance_by_mean,
 )
 from citybook.report import style
 from citybook.report.style import as_percent, short_number
+from citybook.report.text import about, capital, number
 
+DESTINATIONS = 14
 _DATA_GREY = "#C9CDD2"
 
 
@@ -40,30 +41,18 @@ def checks_figure(checks: Mapping[str, PredictiveCheck], words: Words) -> Figure
     return figure
 
 
-def dispersion_figure(
-    poisson: GravityFit, size: float, checks: Mapping[str, PredictiveCheck], words: Words
-) -> Figure:
-    """The variance against the mean, above the predictive checks of the two count models."""
-    figure, axes = style.new_figure(2, 2, height=4.9)
-    axes[0, 1].remove()
-    top = axes[0, 0]
-    top.set_subplotspec(top.get_gridspec()[0, :])
+def dispersion_figure(poisson: GravityFit, size: float, words: Words) -> Figure:
+    """The variance against the mean, with what each of the two count models implies."""
+    figure, axes = style.new_figure(height=2.6, width=4.6)
     groups = variance_by_mean(poisson).query("variance > 1e-6")
     span = groups["mean"] if len(groups) else poisson.solution.mean
     mean = np.geomspace(0.7 * span.min(), 1.4 * span.max(), 60)
-    top.plot(
-        groups["mean"], groups["variance"], "o", color=style.INK, label="Groups of pairs", zorder=3
-    )
-    top.plot(mean, mean + mean**2 / size, color=style.GREEN, label="Negative binomial")
-    top.plot(mean, mean, color=style.GREY, ls="--", label="Poisson")
-    top.set(xscale="log", yscale="log", title="Variance against mean")
-    top.set(xlabel=f"Fitted {words.trips} on a pair", ylabel="Mean squared error")
-    top.legend(loc="upper left")
-    axes[1, 1].sharey(axes[1, 0])
-    for panel, (name, check) in zip(axes[1], checks.items(), strict=True):
-        _draw_check(panel, name, check)
-    axes[1, 0].set_ylabel("Share of pairs")
-    figure.supxlabel(_band_title(words), fontsize=8.5)
+    axes.plot(groups["mean"], groups["variance"], "o", color=style.INK, label="Groups of pairs")
+    axes.plot(mean, mean + mean**2 / size, color=style.GREEN, label="Negative binomial", zorder=1)
+    axes.plot(mean, mean, color=style.GREY, ls="--", label="Poisson", zorder=1)
+    axes.set(xscale="log", yscale="log", ylabel="Mean squared error")
+    axes.set_xlabel(f"Fitted {words.trips} on a pair")
+    axes.legend(loc="upper left")
     return figure
 
 
@@ -99,40 +88,74 @@ def decay_figure(
     return figure
 
 
-def distributions_figure(predictions: pd.DataFrame, actual: pd.Series, words: Words) -> Figure:
-    """A ridge for each method's distribution of predictions, over that of the actual counts."""
-    rows = predictions.notna().all(axis=1) & actual.notna()
-    bands = count_bands(actual.max())
-    truth = band_shares(actual[rows], bands)
-    shares = {name: band_shares(values, bands) for name, values in predictions[rows].items()}
-    figure, axes = style.new_figure(height=0.8 + 0.44 * len(shares))
-    edges, step = np.arange(len(bands) + 1) - 0.5, max(1.35 * truth.max(), 0.25)
-    levels = -step * np.arange(len(shares))
-    for row, (level, share) in enumerate(zip(levels, shares.values(), strict=True)):
-        names = (None, None) if row else ("Actual counts", "Predictions")
-        axes.stairs(
-            level + truth, edges, baseline=level, fill=True, color=_DATA_GREY, label=names[0]
-        )
-        axes.plot(level + share, color=style.BLUE, marker="o", ms=2, lw=1.2, label=names[1])
-    axes.set_yticks(levels + step / 4, [style.label(name, 26) for name in shares])
-    axes.tick_params(axis="y", length=0)
-    axes.spines["left"].set_visible(False)
-    axes.errorbar(edges[-1] + 0.3, 0.1, 0.1, color=style.INK, lw=0.8, capsize=2)
-    axes.text(edges[-1] + 0.5, 0.1, "20% of\npairs", va="center", fontsize=7.5)
-    axes.set(xlim=(edges[0], edges[-1] + 1.5), xlabel=_band_title(words))
-    _band_ticks(axes, bands)
-    figure.legend(loc="outside upper center", ncols=2)
+def origin_figure(rows: pd.DataFrame, words: Words) -> Figure:
+    """The forecasts of one origin's busiest destinations, beside the simple rule and the model."""
+    rows = rows.nlargest(DESTINATIONS, "forecast")
+    figure, axes = style.new_figure(height=1.1 + 0.18 * len(rows))
+    position = -np.arange(len(rows))
+    axes.hlines(position, rows["lower"], rows["upper"], color=style.BLUE, alpha=0.3, lw=5)
+    axes.plot(rows["forecast"], position, "o", color=style.BLUE, label="Forecast and 90% interval")
+    axes.plot(rows["last"], position, "s", color=style.ORANGE, mfc="none", label="Last count")
+    axes.plot(rows["model"], position, "D", color=style.GREEN, mfc="none", label="Model alone")
+    names = (capital(words.place_name(place)) for place in rows["destination"])
+    axes.set_yticks(position, [style.label(name, 34, lines=1) for name in names])
+    origin = words.place_name(rows["origin"].iloc[0])
+    axes.set(xlabel=capital(words.trips), title=style.label(f"From {origin}", 50, lines=1))
+    axes.set_xlim(left=0)
+    axes.grid(axis="y")
+    figure.legend(loc="outside upper center", ncols=3)
     return figure
 
 
-def calibration_figure(bands: pd.DataFrame, baseline: str, words: Words) -> Figure:
+def outlook_figure(outlook: FlowOutlook, words: Words) -> Figure:
+    """The total in each backtest beside what was forecast for it, and then the period to come."""
+    figure, axes = style.new_figure(height=2.7)
+    coming = pd.DataFrame([outlook.total]).assign(start=outlook.start, days=outlook.days)
+    spells = pd.concat([outlook.backtests, coming], ignore_index=True)
+    values = spells[["actual", "forecast", "lower", "upper", "last"]]
+    per_day = spells["days"].max() > 1.2 * spells["days"].min()
+    values = values.div(spells["days"], axis=0) if per_day else values
+    position, final = np.arange(len(spells)), values.iloc[-1]
+    spread = values["upper"] - values["lower"]
+    axes.bar(position, spread, 0.45, values["lower"], color=style.BLUE, alpha=0.25)
+    axes.plot(position, values["forecast"], "_", color=style.BLUE, ms=14, mew=2, label="Forecast")
+    axes.plot(values["last"], "s", color=style.ORANGE, mfc="none", label="Same as the spell before")
+    axes.plot(values["actual"], "o-", color=style.INK, lw=0.8, label="Actual")
+    axes.axvline(position[-1] - 0.5, color=style.GREY, lw=0.6, ls="--")
+    axes.text(position[-1] + 0.3, final["forecast"], about(final["forecast"], 3), va="center")
+    dates = [f"{day.day} {day:%b}\n{day:%Y}" for day in spells["start"]]
+    axes.set_xticks(position, dates, fontsize=7.5)
+    axes.set(xlim=(-0.6, position[-1] + 0.5 + len(spells) / 18), xlabel="Start of the spell")
+    axes.set_ylabel(f"{capital(words.trips)} {'a day' if per_day else 'in the spell'}")
+    axes.use_sticky_edges = False
+    axes.margins(y=0.15)
+    axes.yaxis.set_major_formatter(lambda value, _: number(value))
+    axes.grid(axis="y")
+    figure.legend(loc="outside upper center", ncols=3)
+    return figure
+
+
+def new_places_figure(totals: pd.DataFrame, words: Words) -> Figure:
+    """Each hidden place's predicted departures and their interval, against the actual ones."""
+    figure, axes = style.new_figure(height=3.0, width=4.6)
+    ends = totals[["lower", "upper"]].clip(lower=0.5).to_numpy().T
+    axes.vlines(totals["actual"], *ends, color=style.BLUE, alpha=0.25, lw=1.5)
+    axes.plot(totals["actual"], totals["forecast"], "o", color=style.BLUE, ms=3)
+    axes.set(xscale="log", yscale="log", ylabel="Predicted, with the 90% interval")
+    axes.set_xlabel(f"Actual {words.trips} from the {words.place.one}")
+    reach = totals["actual"].agg(["min", "max"])
+    axes.plot(reach, reach, color=style.INK, lw=0.6)
+    return figure
+
+
+def calibration_figure(bands: pd.DataFrame, words: Words) -> Figure:
     """The forecast's gain and its coverage, for pairs of each size."""
     figure, (gain, cover) = style.new_figure(1, 2, height=2.9)
     position = np.arange(len(bands))
     change = bands["error_ratio"].fillna(1) - 1
     gain.bar(position, change, color=np.where(change < 0, style.BLUE, style.RED), width=0.7)
     gain.axhline(0, color=style.INK, lw=0.6)
-    gain.set(title=f"Error against {baseline}", ylabel="Change in RMSE")
+    gain.set(title="Error against the last counts", ylabel="Change in RMSE")
     cover.axhline(0.9, color=style.INK, lw=0.6)
     cover.plot(position, bands["covered"], "o-", color=style.BLUE, label="With drift")
     cover.plot(

@@ -1,149 +1,57 @@
-"""The forecasts from one origin: a chart for print, and one with a choice of origin for the web."""
+"""The forecast of any pair, for the web: a map and a ranking of the destinations of one origin."""
 
-from typing import Any
-
-import numpy as np
+import altair as alt
 import pandas as pd
-from matplotlib.figure import Figure
 
-from citybook.flows.figures.words import Words, capital
-from citybook.report import style
-from citybook.report.text import number
+from citybook.flows.figures.charts import DESTINATIONS
+from citybook.flows.figures.maps import Atlas
+from citybook.flows.figures.words import Words
+from citybook.report import Column, style
+from citybook.report.explorer import Explorer, Menu, Plan, chosen, live_title, rows
+from citybook.report.text import capital
 
-_MOST_ORIGINS, _MOST_DESTINATIONS = 60, 16
-_MARKS = {
-    "model": ("Model alone", style.GREEN, "D", "diamond"),
-    "last": ("Last count", style.ORANGE, "s", "square"),
-    "forecast": ("Forecast and 90% interval", style.BLUE, "o", "circle"),
-    "next_count": ("Actual", style.INK, "+", "cross"),
+MOST_PAIRS = 12_000
+_NUMBERS = {
+    "forecast": Column("Forecast", 1),
+    "lower": Column("90% interval from", 0),
+    "upper": Column("to", 0),
+    "last": Column("Simple rule", 1),
 }
 
 
-def origin_examples(forecasts: pd.DataFrame, words: Words) -> pd.DataFrame:
-    """For the busiest origins, destinations spread evenly from the busiest to the quietest."""
-    rows = forecasts[forecasts["forecast"] >= min(0.2, forecasts["forecast"].median())]
-    totals = rows.groupby("origin", observed=True)["forecast"].sum().nlargest(_MOST_ORIGINS)
-    parts = []
-    for origin in totals.index:
-        ranked = rows[rows["origin"] == origin].sort_values(
-            "forecast", ascending=False, kind="stable"
+def pair_explorer(
+    forecasts: pd.DataFrame, start: tuple[str, str], words: Words, atlas: Atlas | None
+) -> Explorer:
+    """`forecasts` is the exported table of the next period, and `start` the pair shown first."""
+    first = (forecasts["origin"] == start[0]) & (forecasts["destination"] == start[1])
+    kept = forecasts["forecast"].mask(first, float("inf")).nlargest(MOST_PAIRS).index
+    frame = forecasts.loc[kept, ["origin", "destination", *_NUMBERS]]
+    frame = frame.astype({"origin": str, "destination": str})
+    names = pd.Series({p: capital(words.place_name(p)) for p in words.flows.places.index})
+    names = names.sort_values(kind="stable")
+    distinct = names.where(~names.duplicated(keep=False), names + " (" + names.index + ")")
+    frame["name"] = frame["destination"].map(distinct)
+    frame["rank"] = frame.groupby("origin")["forecast"].rank("first", ascending=False).astype(int)
+    leaving = rows().transform_filter(chosen("origin"))
+    ranked = leaving.transform_filter(f"datum.rank <= {DESTINATIONS} || {chosen('destination')}")
+    ranked = ranked.encode(y=alt.Y("name:N", sort=alt.EncodingSortField("rank", "min"), title=None))
+    axis = capital(words.trip.many)
+    colour = alt.condition(chosen("destination"), alt.value(style.RED), alt.value(style.BLUE))
+    bars = ranked.mark_bar(opacity=0.6).encode(x=alt.X("forecast:Q", title=axis), color=colour)
+    spans = ranked.mark_rule(color=style.INK).encode(x=alt.X("lower:Q", title=axis), x2="upper:Q")
+    panels = [alt.layer(bars, spans).properties(title=live_title("From {origin}"), height=300)]
+    shapes = words.flows.shapes
+    if atlas and shapes is not None and len(atlas.towns) == 1:
+        plan = Plan(shapes[atlas.towns[0]])
+        scale = alt.Scale(type="sqrt", scheme="yellowgreenblue")
+        shaded = plan.draw(leaving, "destination").encode(
+            color=alt.Color("forecast:Q", title=axis, scale=scale)
         )
-        parts.append(
-            ranked.iloc[
-                np.unique(np.linspace(0, len(ranked) - 1, _MOST_DESTINATIONS).round().astype(int))
-            ]
-        )
-    examples = pd.concat(parts)
-    names = {
-        side: [capital(words.place_name(place)) for place in examples[side]]
-        for side in ("origin", "destination")
-    }
-    numbers = examples.filter([*_MARKS, "lower", "upper"]).round(2)
-    return numbers.assign(**names, panel=pd.factorize(examples["origin"])[0])
-
-
-def typical_panel(examples: pd.DataFrame) -> int:
-    """The origin to show first: the one in the middle, by volume."""
-    return int(examples["panel"].max() // 2)
-
-
-def origin_figure(examples: pd.DataFrame, words: Words) -> Figure:
-    """A row for each destination of the typical origin."""
-    rows = examples[examples["panel"] == typical_panel(examples)]
-    figure, axes = style.new_figure(height=1.2 + 0.19 * len(rows))
-    position = -np.arange(len(rows))
-    axes.hlines(position, rows["lower"], rows["upper"], color=style.BLUE, alpha=0.3, lw=5)
-    for column, (name, colour, marker, _) in _MARKS.items():
-        if column in rows:
-            fill = "none" if column in ("model", "last") else colour
-            axes.plot(
-                rows[column],
-                position,
-                marker,
-                color=colour,
-                mfc=fill,
-                ms=7 if marker == "+" else 4.5,
-                label=name,
-            )
-    axes.set_xscale("symlog", linthresh=1, linscale=0.4)
-    ticks = _ticks(rows)
-    axes.set_xticks(ticks, [number(tick) for tick in ticks])
-    axes.minorticks_off()
-    axes.set_yticks(position, [style.label(name, 34, lines=1) for name in rows["destination"]])
-    axes.set(
-        xlabel=_axis_title(words), title=style.label(f"From {rows['origin'].iloc[0]}", 50, lines=1)
-    )
-    axes.set_xlim(left=-0.15 if ticks[0] == 0 else None)
-    axes.grid(axis="y")
-    figure.legend(loc="outside upper center", ncols=4)
-    return figure
-
-
-def origin_spec(examples: pd.DataFrame, words: Words) -> dict[str, Any]:
-    """The same chart in Vega-Lite, with a menu of origins."""
-    marks = {column: mark for column, mark in _MARKS.items() if column in examples}
-    names, colours, _, shapes = map(list, zip(*marks.values(), strict=True))
-    origins = examples.drop_duplicates("panel").sort_values("origin")
-    menu = {
-        "input": "select",
-        "name": "Origin ",
-        "options": origins["panel"].tolist(),
-        "labels": origins["origin"].tolist(),
-    }
-    series = {
-        "field": "series",
-        "type": "nominal",
-        "title": None,
-        "legend": {"orient": "top", "columns": 2},
-    }
-    x = {
-        "type": "quantitative",
-        "scale": {"type": "symlog"},
-        "title": _axis_title(words),
-        "axis": {"values": _ticks(examples, every=True), "format": ",d"},
-    }
-    headings = dict(zip(marks, names, strict=True)) | {"lower": "Lower", "upper": "Upper"}
-    values = examples.drop(columns="origin").rename(columns=dict(zip(marks, names, strict=True)))
-    fields = [*names, "lower", "upper"]
-    tooltip = [
-        {"field": field, "title": title}
-        for field, title in zip(fields, headings.values(), strict=True)
+        outlines = plan.outline("destination"), plan.outline("origin", style.INK)
+        panels.insert(0, plan.panel(shaded, *outlines))
+    menus = [
+        Menu(side, label, names[names.index.isin(frame[side])], place)
+        for side, label, place in zip(("origin", "destination"), ("From", "To"), start, strict=True)
     ]
-    return {
-        "width": 440,
-        "height": {"step": 19},
-        "data": {"values": values.to_dict("records")},
-        "params": [{"name": "chosen", "value": typical_panel(examples), "bind": menu}],
-        "transform": [{"filter": "datum.panel == chosen"}],
-        "encoding": {
-            "y": {"field": "destination", "type": "nominal", "sort": None, "title": None},
-            "tooltip": tooltip,
-        },
-        "layer": [
-            {
-                "mark": {"type": "rule", "color": style.BLUE, "opacity": 0.3, "strokeWidth": 7},
-                "encoding": {"x": x | {"field": "lower"}, "x2": {"field": "upper"}},
-            },
-            {
-                "transform": [{"fold": names, "as": ["series", "value"]}],
-                "mark": {"type": "point", "filled": True, "size": 55, "opacity": 0.85},
-                "encoding": {
-                    "x": x | {"field": "value"},
-                    "color": series | {"scale": {"domain": names, "range": colours}},
-                    "shape": series | {"scale": {"domain": names, "range": shapes}},
-                },
-            },
-        ],
-    }
-
-
-def _axis_title(words: Words) -> str:
-    return style.label(f"{capital(words.trips)} in {words.second}", 60, lines=1)
-
-
-def _ticks(rows: pd.DataFrame, *, every: bool = False) -> list[int]:
-    values = rows.filter([*_MARKS, "lower", "upper"])
-    low, high = values.min(axis=None), values.max(axis=None)
-    steps = (1, 3) if every or high < 1e4 * max(low, 1) else (1,)
-    ticks = [0, *(step * 10**power for power in range(13) for step in steps)]
-    return [tick for tick in ticks if low / 3 - 0.4 <= tick <= 1.3 * high + 1]
+    absent = "This pair is not in the figure."
+    return Explorer(frame, _NUMBERS, table="next-period", menus=menus, panels=panels, absent=absent)

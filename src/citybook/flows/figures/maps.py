@@ -1,251 +1,218 @@
-"""Maps of routes, of volumes, of the places' effects and of a forecast's errors."""
+"""Maps of the main flows and of the places, with a panel for each town."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-from matplotlib.colors import LogNorm
+import shapely
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullLocator
 
-from citybook.common.geography import LON_LAT, distance_km, local_crs, mean_position
-from citybook.flows.figures.words import Words, capital
-from citybook.flows.multilevel import MultilevelFit
-from citybook.flows.network import Flows
-from citybook.flows.summaries import place_totals
+from citybook.common.arrays import Floats
+from citybook.common.geography import LON_LAT, distance_km, mean_position
+from citybook.flows.figures.words import Words
 from citybook.report import style
-from citybook.report.maps import Map, colour_bar
-from citybook.report.text import join, number
+from citybook.report.maps import Map, frame_around, towns
+from citybook.report.text import capital, number
 
-MOST_LINES = 2_000
-WORST_PAIRS = 25
+_LINES, _FEWEST_LINES = 30, 12
+_WIDEST, _BEND = 5.0, 0.14
+
+
+class _View(NamedTuple):
+    title: str | None
+    ids: pd.Index
+    has_lines: bool = True
+    has_circles: bool = True
 
 
 @dataclass(frozen=True)
 class Atlas:
-    """Draws the maps of a set of flows that has positions, all on the same background."""
+    """Draws `places`, which have a `lon` and a `lat` by id, over the shapes of the flows."""
 
-    flows: Flows
     words: Words
+    places: pd.DataFrame
     tiles: str | None = None
 
     @cached_property
-    def core(self) -> pd.Index:
-        """The places to frame: all of them, less any so remote that they would shrink the rest."""
-        places = self.flows.places.dropna(subset="lon")
-        volume = (places["departures"] + places["arrivals"]).to_numpy() + 1e-9
-        busiest = places.iloc[np.argsort(-volume, kind="stable")[: max(3, len(places) // 10)]]
-        centre = mean_position(busiest["lon"], busiest["lat"])
-        away = distance_km(*centre, places["lon"], places["lat"])
-        near = away <= 4 * np.quantile(away, 0.8, weights=volume, method="inverted_cdf")
-        is_worthwhile = near.sum() > 3 and away.max() > 2 * away[near].max()
-        return places.index[near] if is_worthwhile else places.index
+    def points(self) -> gpd.GeoSeries:
+        """The places that have a position."""
+        placed = self.places.dropna(subset="lon")
+        return gpd.GeoSeries.from_xy(placed["lon"], placed["lat"], crs=LON_LAT)
+
+    @cached_property
+    def towns(self) -> list[pd.Index]:
+        """Each panel's places, less any so remote and so quiet that they would shrink the rest."""
+        known = self.words.flows.places.reindex(self.points.index)
+        volume = (known["departures"] + known["arrivals"]).fillna(np.inf)
+        framed = []
+        for ids in towns(self.points):
+            points = self.points[ids]
+            away = distance_km(*mean_position(points.x, points.y), points.x, points.y)
+            remote = (away > 3 * np.quantile(away, 0.75)) & (
+                volume[ids] < volume[ids].median() / 20
+            )
+            framed.append(ids[~remote])
+        return framed
+
+    @property
+    def lines_each(self) -> int:
+        """The most lines on one panel."""
+        return max(_LINES // len(self.towns), _FEWEST_LINES)
 
     @property
     def outside(self) -> int:
-        """How many places lie beyond the usual frame."""
-        return int(self.flows.places["lon"].count()) - len(self.core)
+        """How many places are on no panel."""
+        return len(self.places) - sum(map(len, self.towns))
 
-    def key(self, sizes: pd.Series) -> str:
-        """For a caption, the names of the places that a map of these values numbers."""
-        leaders = enumerate(self._leaders(sizes), 1)
-        return join(f"{self.words.place_name(place)} ({rank})" for rank, place in leaders)
+    def draw(
+        self,
+        pairs: pd.DataFrame,
+        totals: pd.Series,
+        titles: tuple[str, str],
+        *,
+        named: Sequence[str] = (),
+        marked: Sequence[tuple[str, str, str]] = (),
+    ) -> Figure:
+        """Lines for the largest of the pairs' `value`, both ways together, and circles for totals.
 
-    def routes(self, featured: Mapping[str, int]) -> Figure:
-        """Every route in one panel, and then each featured pair under its title."""
-        figure, panels = self._panels(1 + len(featured))
-        whole = self._map(panels[0], "All routes", self.flows.places.index)
-        pairs = self.flows.pairs
-        drawn = (self.flows.routes is not None) | (pairs["count"] > 0)
-        rows = pairs.index[drawn & ~self.flows.round_trip]
-        lines = self.flows.lines(rows[:: 1 + len(rows) // (2 * MOST_LINES)]).dropna()
-        alpha = float(np.clip(4 / np.sqrt(len(lines) + 1), 0.06, 0.8))
-        whole.lines(lines, color=style.BLUE, linewidth=0.35, alpha=alpha, rasterized=True)
-        for axes, (title, row) in zip(panels[1:], featured.items(), strict=True):
-            ends = pd.Index(pairs.loc[row, ["origin", "destination"]])
-            city = self._map(axes, style.label(title, 20), self.core.union(ends))
-            city.lines(
-                self.flows.lines(pd.Index([row])).dropna(), color=style.RED, linewidth=2, zorder=4
-            )
-            points = self._points(ends)
-            city.points(points, s=16, color=style.INK, zorder=5)
-            city.labels(points, ["A", "B"][: len(points)])
-        return figure
-
-    def volumes(self) -> Figure:
-        """The largest flows as lines of proportional width, and the places' totals as circles."""
-        figure, (left, right) = self._panels(2, legend=True)
-        counts = self.flows.pairs.loc[~self.flows.round_trip, "count"]
-        largest = counts[counts > 0].nlargest(MOST_LINES).iloc[::-1]
-        lines = self.flows.lines(largest.index).dropna()
-        share = (largest[lines.index] / largest.max()).to_numpy()
-        colours = [(style.BLUE, alpha) for alpha in 0.08 + 0.8 * share**0.8]
-        self._map(left, "Flows").lines(
-            lines, color=colours, linewidth=0.1 + 3.5 * share, rasterized=True
-        )
-        keys = _round_values(largest.max())
-        widths = [
-            Line2D([], [], color=style.BLUE, lw=0.1 + 3.5 * key / largest.max()) for key in keys
-        ]
-        _legend(left, widths, keys, f"{capital(self.words.trips)} on a pair")
-        totals = place_totals(self.flows, self.flows.pairs[["count"]])["count"]
-        city = self._map(right, capital(self.words.places))
-        self._circles(city, totals, f"{capital(self.words.trips)} to or from it", style.BLUE)
-        self._name(city, totals)
-        return figure
-
-    def effects(self, model: MultilevelFit) -> Figure:
-        """Each place's multiplier as an origin and as a destination."""
-        figure, panels = self._panels(2, legend=True)
-        sides = {
-            "As an origin": model.origin_effects,
-            "As a destination": model.destination_effects,
+        If any value is negative, colour gives the sign. The places in `named`, and the leading
+        ones, are labelled. Each of `marked` is a label, an origin and a destination to pick out.
+        """
+        links = _both_ways(pairs)
+        signed = bool((pairs["value"] < 0).any())
+        totals = totals.reindex(self.points.index).fillna(0)
+        widest, largest = (max(values.abs().max(), 1e-9) for values in (links["value"], totals))
+        if signed:  # a change is spread thinly over every pair, which is not worth a line
+            links = links[links["value"].abs() > widest / 30]
+        area = float(np.clip(7_000 / len(totals), 25, 220)) / largest
+        views = self._views(links, totals, [*named, *(end for _, *ends in marked for end in ends)])
+        figure, panels = self._panels(views)
+        for axes, (title, ids, has_lines, has_circles) in zip(panels, views, strict=True):
+            city = self._background(axes, ids, title)
+            sizes = totals[ids].sort_values(key=np.abs, ascending=False, kind="stable")
+            if has_circles:
+                colour = _by_sign(sizes) if signed else style.ORANGE
+                looks = {"color": colour, "alpha": 0.6, "edgecolor": "white", "linewidth": 0.4}
+                city.points(self.points[sizes.index], s=area * sizes.abs(), zorder=1.5, **looks)
+            if not has_lines:
+                continue
+            top = self._top(links, ids).iloc[::-1]
+            if len(top):
+                colour = _by_sign(top["value"]) if signed else style.BLUE
+                width = 0.3 + _WIDEST * top["value"].abs().to_numpy() / widest
+                arcs = self._arcs(top["one"], top["other"])
+                city.lines(arcs, color=colour, linewidth=width, alpha=0.7)
+            for (_, *ends), dash in zip(marked, ("-", ":"), strict=False):
+                if set(ends) <= set(ids):
+                    arc = self._arcs(ends[:1], ends[1:])
+                    city.lines(arc, color=style.INK, linewidth=1.3, linestyle=dash, zorder=4)
+            leading = [*sizes.index[sizes != 0][: 3 if len(self.towns) == 1 else 1]]
+            shown = [place for place in dict.fromkeys([*named, *leading]) if place in ids]
+            city.points(self.points[shown], s=9, color=style.INK, zorder=5)
+            city.labels(self.points[shown], [capital(self.words.place_name(p)) for p in shown])
+        neutral = style.GREY if signed else None
+        lines = {
+            number(key): _key(lw=0.3 + _WIDEST * key / widest, color=neutral or style.BLUE)
+            for key in _round_values(widest)
         }
-        reach = np.exp(max(pd.concat(sides).abs().quantile(0.95), np.log(2)))
-        colours: dict[str, Any] = {"cmap": style.DIVERGING, "norm": LogNorm(1 / reach, reach)}
-        for axes, (title, effects) in zip(panels, sides.items(), strict=True):
-            city, points = self._map(axes, title), self._points(effects.index)
-            values = np.exp(effects[points.index])
-            if self._areas is None:
-                drawn = city.points(
-                    points, values, s=self._marker, edgecolor=style.GREY, linewidth=0.4, **colours
-                )
-            else:
-                areas = self._areas[points.index]
-                drawn = city.polygons(areas, values, edgecolor=style.GREY, linewidth=0.2, **colours)
-        step = next((base for base in (2, 3, 10) if reach < base**4), 100)
-        ticks = [step**power for power in np.arange(-3.0, 4.0) if 1 / reach <= step**power <= reach]
-        title = f"{capital(self.words.trips)}, as a multiple of a typical {self.words.place}’s"
-        colour_bar(drawn, panels, title, extend="both")
-        scale = figure.axes[-1].xaxis
-        scale.set_ticks(
-            ticks, [number(t) if t >= 1 else f"1/{number(round(1 / t))}" for t in ticks]
-        )
-        scale.set_minor_locator(NullLocator())
-        return figure
-
-    def errors(self, error: pd.Series) -> Figure:
-        """The pairs with the largest errors (actual less predicted), and each place's net error."""
-        figure, (left, right) = self._panels(2, legend=True)
-        apart = error[~self.flows.round_trip[error.index]]
-        lines = self.flows.lines(apart.abs().nlargest(WORST_PAIRS).index[::-1]).dropna()
-        worst = apart[lines.index]
-        width = 0.4 + 3 * (worst.abs() / max(worst.abs().max(), 1e-9)).to_numpy()
-        city = self._map(left, "Largest errors on pairs")
-        city.lines(lines, color=_by_sign(worst), linewidth=width, alpha=0.8)
-        signs = [Line2D([], [], color=colour, lw=2.5) for colour in (style.RED, style.BLUE)]
-        _legend(left, signs, ["More", "Fewer"], f"{capital(self.words.trips)} than predicted")
-        net = place_totals(self.flows, error.to_frame("error"))["error"]
-        city = self._map(right, f"Net error by {self.words.place}")
-        self._circles(city, net, f"{capital(self.words.trips)} more or fewer")
-        self._name(city, net)
+        if signed:
+            lines |= {"More": _key(lw=3, color=style.RED), "Fewer": _key(lw=3, color=style.BLUE)}
+        for (label, *_), dash in zip(marked, ("-", ":"), strict=False):
+            lines[style.label(label, 18)] = _key(lw=1.3, ls=dash, color=style.INK)
+        dot = {"ls": "", "marker": "o", "mew": 0, "color": neutral or style.ORANGE}
+        circles = {number(k): _key(ms=np.sqrt(area * k), **dot) for k in _round_values(largest)}
+        for keys, title, height in zip((lines, circles), titles, ("upper", "lower"), strict=True):
+            if keys is lines or totals.any():
+                place: Any = {
+                    "loc": f"outside right {height}",
+                    "alignment": "left",
+                    "labelspacing": 0.9,
+                }
+                figure.legend(keys.values(), keys, title=style.label(title, 18, lines=3), **place)
         return figure
 
     @cached_property
-    def _areas(self) -> gpd.GeoSeries | None:
-        shapes = self.flows.shapes
-        return (
-            shapes
-            if shapes is not None and shapes.geom_type.str.endswith("Polygon").all()
-            else None
-        )
-
-    @property
-    def _marker(self) -> float:
-        return float(np.clip(2_000 / len(self.core), 4, 50))
-
-    def _points(self, ids: pd.Index) -> gpd.GeoSeries:
-        places = self.flows.places.loc[ids].dropna(subset="lon")
-        return gpd.GeoSeries.from_xy(places["lon"], places["lat"], crs=LON_LAT)
+    def _areas(self) -> gpd.GeoSeries:
+        shapes = self.words.flows.shapes
+        assert shapes is not None
+        return shapes[shapes.geom_type.str.endswith("Polygon").fillna(False).astype(bool)]
 
     def _extent(self, ids: pd.Index) -> gpd.GeoSeries:
-        shapes = self._points(ids) if self._areas is None else self._areas[ids]
-        if self._streets is None:
-            return shapes
-        within = self.flows.pairs.loc[self._streets.index, ["origin", "destination"]].isin(
-            list(ids)
-        )
-        return pd.concat([shapes, self._streets[within.all(axis=1)]], ignore_index=True)
+        return pd.concat([self.points[ids], self._areas[self._areas.index.isin(ids)]])
 
-    def _panels(self, count: int, *, legend: bool = False) -> tuple[Figure, list[Any]]:
-        """Side by side if the city is tall or they are few, and otherwise in two rows."""
-        points = self._points(self.core)
-        west, south, east, north = (
-            self._extent(self.core).to_crs(local_crs(points.x, points.y)).total_bounds
-        )
-        tallness = float(np.clip((north - south + 1) / (east - west + 1), 0.5, 2.1))
-        rows = 2 if count == 4 and tallness < 1.6 else 1
-        columns = count // rows
-        panel = min(tallness * (style.WIDTH / columns - 0.1), 4.2 if rows == 1 else 2.45)
-        width = min(style.WIDTH, columns * max(panel / tallness + 0.2, 2.5 * legend))
-        figure, axes = style.new_figure(
-            rows, columns, height=rows * (panel + 0.3) + 0.75 * legend, width=width
-        )
-        # The layout underrates the room that titles need above axes of a fixed shape.
-        figure.set_layout_engine("constrained", rect=(0, 0, 1, 1 - 0.12 / figure.get_figheight()))
-        return figure, list(np.ravel(axes))
+    def _top(self, links: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
+        return links[links[["one", "other"]].isin(list(ids)).all(axis=1)].head(self.lines_each)
 
-    def _map(self, axes: Any, title: str, ids: pd.Index | None = None) -> Map:
-        ids = self.core if ids is None else ids
-        margin = 0.07 if self._areas is None and self._streets is None else 0.03
+    def _views(self, links: pd.DataFrame, totals: pd.Series, named: list[str]) -> list[_View]:
+        """A town whose main flows crowd into one part gets a closer look at that part."""
+        if len(self.towns) > 1:
+            views = [_View(self.words.place.count(len(ids)), ids) for ids in self.towns]
+            changed = [view for view in views if len(self._top(links, view.ids))]
+            return changed if changed and (links["value"] < 0).any() else views
+        whole = self.towns[0]
+        top = self._top(links, whole)
+        busy = whole[whole.isin([*top["one"], *top["other"], *named])]
+        if len(busy) < 2 or self._sides(busy).max() > 0.65 * self._sides(whole).max():
+            return [_View(None, whole)]
+        closer = _View("The largest flows", busy, has_circles=False)
+        return [_View(f"All {self.words.places}", whole, False), closer][not totals.any() :]
+
+    def _sides(self, ids: pd.Index) -> Floats:
+        bounds = frame_around(self._extent(ids), 0.1)[1]
+        return np.subtract(bounds[2:], bounds[:2])
+
+    def _panels(self, views: list[_View]) -> tuple[Figure, list[Any]]:
+        if len(views) == 1 or len(self.towns) == 1:
+            widths = [np.divide(*self._sides(view.ids)) for view in views]
+            height = float(np.clip(4.9 / sum(widths), 2.4, 3.6))
+            size = {"height": height + 0.25, "width": min(height * sum(widths) + 1.5, style.WIDTH)}
+            figure, row = style.new_figure(1, len(views), width_ratios=widths, **size)
+            return figure, list(np.ravel(row))
+        # The first town, which is the largest, gets the whole height.
+        others = len(views) - 1
+        rows, columns = min(others, 2), -(-others // 2)
+        figure, spare = style.new_figure(height=3.6)
+        spare.remove()
+        grid = figure.add_gridspec(rows, 1 + columns, width_ratios=[rows * 0.9, *[1] * columns])
+        cells = [grid[:, 0], *(grid[n % rows, 1 + n // rows] for n in range(others))]
+        return figure, [figure.add_subplot(cell) for cell in cells]
+
+    def _background(self, axes: Any, ids: pd.Index, title: str | None) -> Map:
+        margin = 0.04 if len(self._areas) else 0.13
         city = Map(axes, self._extent(ids), title=title, tiles=self.tiles, margin=margin)
-        if self._areas is not None:
+        routes = self.words.flows.routes
+        if len(self._areas):
             city.context(self._areas, alpha=0.4 if self.tiles else 1)
-            return city
-        if self._streets is not None and not self.tiles:
-            city.lines(self._streets, color=style.PALE, linewidth=0.8, zorder=0.5, rasterized=True)
-        city.points(self._points(self.flows.places.index), s=4, color=style.GREY, zorder=2.5)
+        elif routes is not None and not self.tiles and (routes.count_coordinates() > 2).any():
+            streets = routes.dropna().iloc[:: 1 + len(routes) // 400]  # they sketch the city
+            city.lines(streets, color=style.PALE, linewidth=0.8, zorder=0.5, rasterized=True)
+        city.points(self.points.drop(self._areas.index, errors="ignore"), s=4, color=style.GREY)
         return city
 
-    @cached_property
-    def _streets(self) -> gpd.GeoSeries | None:
-        """Routes that follow streets sketch the city when there are no zones to do so."""
-        routes = self.flows.routes
-        if routes is None or not (routes.count_coordinates() > 2).any():
-            return None
-        return routes.dropna().iloc[:: 1 + len(routes) // 400]
+    def _arcs(self, starts: Sequence[str], ends: Sequence[str]) -> gpd.GeoSeries:
+        """Lines that bend a little, so that those along one street do not hide each other."""
+        one, other = (shapely.get_coordinates(self.points[list(ids)]) for ids in (starts, ends))
+        step, squeeze = other - one, np.cos(np.radians(one[:, 1]))
+        step[:, 0] = (step[:, 0] + 180) % 360 - 180
+        across = np.column_stack([-step[:, 1] / squeeze, step[:, 0] * squeeze])
+        along = np.linspace(0, 1, 12)[:, None, None]
+        points = one + along * step + 2 * _BEND * along * (1 - along) * across
+        return gpd.GeoSeries(shapely.linestrings(points.swapaxes(0, 1)), crs=LON_LAT)
 
-    def _circles(self, city: Map, values: pd.Series, title: str, colour: str | None = None) -> None:
-        points = self._points(values.abs().sort_values(ascending=False, kind="stable").index)
-        values = values[points.index]
-        largest = max(values.abs().max(), 1e-9)
-        area = 4 * self._marker / largest
-        colours = colour or _by_sign(values)
-        city.points(
-            points,
-            s=area * values.abs(),
-            color=colours,
-            alpha=0.6,
-            edgecolor="white",
-            linewidth=0.4,
-        )
-        keys = _round_values(largest)
-        circles = [
-            Line2D(
-                [],
-                [],
-                ls="",
-                marker="o",
-                ms=np.sqrt(area * key),
-                mew=0,
-                color=colour or style.GREY,
-                alpha=0.6,
-            )
-            for key in keys
-        ]
-        _legend(city.axes, circles, keys, title)
 
-    def _name(self, city: Map, sizes: pd.Series) -> None:
-        points = self._points(self._leaders(sizes))
-        city.labels(points, [str(rank + 1) for rank in range(len(points))])
-
-    def _leaders(self, sizes: pd.Series) -> pd.Index:
-        return sizes[self.core].abs().nlargest(3).index
+def _both_ways(pairs: pd.DataFrame) -> pd.DataFrame:
+    """The sum of `value` between each two different places, largest in size first."""
+    codes, ids = pd.factorize(pd.concat([pairs["origin"], pairs["destination"]]))
+    low, high = np.sort(codes.reshape(2, -1), axis=0)
+    sums = pairs["value"][low != high].groupby((low * len(ids) + high)[low != high]).sum()
+    sums = sums[sums != 0].sort_values(key=np.abs, ascending=False, kind="stable")
+    one, other = np.divmod(sums.index.to_numpy(), len(ids))
+    return pd.DataFrame({"one": ids[one], "other": ids[other], "value": sums.to_numpy()})
 
 
 def _by_sign(values: pd.Series) -> list[str]:
@@ -256,10 +223,8 @@ def _round_values(largest: float) -> list[float]:
     """Two round numbers for a legend, of which the greater is near the largest value."""
     power = 10 ** np.floor(np.log10(largest))
     top = max(step * power for step in (1, 2, 5) if step * power <= largest * (1 + 1e-9))
-    return [top / 10 if top >= 10 else top / 2, top]
+    return [top, top / 5]
 
 
-def _legend(axes: Any, handles: Sequence[Line2D], keys: Sequence[Any], title: str) -> None:
-    texts = [key if isinstance(key, str) else number(key) for key in keys]
-    options = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2, "title_fontsize": 8}
-    axes.legend(handles, texts, title=style.label(title, 36), **options)
+def _key(**looks: Any) -> Line2D:
+    return Line2D([], [], alpha=0.7, **looks)

@@ -9,7 +9,7 @@ import pandas as pd
 from citybook.flows.design import ROUND_TRIP
 from citybook.flows.network import BETWEEN_NETWORKS, Flows
 from citybook.inputs.columns import assignments
-from citybook.report.text import join, number, plural
+from citybook.report.text import Noun, join, number
 
 _LABELS = {
     "straight_km": "Straight distance (km)",
@@ -25,8 +25,8 @@ class Words:
     """`labels` maps a column to its label, whose unit, if any, is in brackets at the end."""
 
     flows: Flows
-    trip: str
-    place: str
+    trip: Noun
+    place: Noun
     first: str
     second: str
     labels: dict[str, str]
@@ -59,15 +59,22 @@ class Words:
             ]
         first, second = [*periods, *names[len(periods) :]][:2]
         given = assignments(labels, "labels")
-        return cls(flows, trip or "trip", place or "place", first, second, _LABELS | given)
+        return cls(
+            flows,
+            Noun.of(trip, "trip"),
+            Noun.of(place or None, "place"),
+            first,
+            second,
+            _LABELS | given,
+        )
 
     @property
     def trips(self) -> str:
-        return f"{self.trip}s"
+        return self.trip.many
 
     @property
     def places(self) -> str:
-        return f"{self.place}s"
+        return self.place.many
 
     def label(self, column: str) -> str:
         """A column's label, for a heading or an axis."""
@@ -90,14 +97,14 @@ class Words:
         """A value of a column, with its unit."""
         unit = re.search(r"\(([^()]*)\)$", self.labels.get(column, ""))
         unit = unit or re.search(r"(?:^|[ _(])(km|m|mi)\)?$", column)
-        text = number(value) if value >= 1 or value <= 1e-4 else f"{value:.3g}"
+        text = f"{value:.3g}" if 1e-4 < value < 100 else number(value)
         return f"{text} {unit[1] if unit else 'unit' if value == 1 else 'units'}"
 
     def place_name(self, place: object) -> str:
         """A place's name or, if it has only an id, its kind and id."""
-        name = self.flows.places.at[place, "name"]
+        name = self.flows.places["name"].get(place, place)
         is_bare = name == place and self.flows.rule in ("ids", "list", "nearest", "zones")
-        return f"{self.place} {name}" if is_bare and name[:1].isdigit() else name
+        return f"{self.place.one} {name}" if is_bare and name[:1].isdigit() else name
 
     def listed(self, places: Sequence[object], most: int = 8, *, noun: bool = True) -> str:
         """Several places by name. Bare ids share one noun, as in "zones 4, 7 and 9"."""
@@ -108,16 +115,11 @@ class Words:
             return f"{self.places} " * noun + join(names, most=most)
         return join(map(self.place_name, names.index), most=most)
 
-    def route(self, row: int) -> str:
+    def route(self, start: object, end: object) -> str:
         """A pair, as "from A to B"."""
-        start, end = self.flows.pairs.loc[row, ["origin", "destination"]]
         if start == end:
             return f"from {self.place_name(start)} back to itself"
         return f"from {self.place_name(start)} to {self.place_name(end)}"
-
-    def count(self, trips: float) -> str:
-        """A number of trips, with its noun."""
-        return plural(round(trips), self.trip)
 
 
 def _spell(days: pd.DatetimeIndex) -> str | None:
@@ -127,8 +129,3 @@ def _spell(days: pd.DatetimeIndex) -> str | None:
         if days[0] == whole.start_time and days[-1] == whole.end_time.normalize():
             return f"{days[0]:{wording}}"
     return None
-
-
-def capital(text: str) -> str:
-    """The text, fit to open a sentence."""
-    return text[:1].upper() + text[1:]
