@@ -4,6 +4,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+from operating import operate
 
 slow = pytest.mark.slow
 CASE = Path(__file__).parent / "cases/holiday-week"
@@ -64,7 +65,7 @@ def test_the_whole_chapter_builds_the_sampler_by_hand(run_chapter):
 
 
 @slow
-def test_a_year_of_bike_hires_in_five_towns(run_chapter, user_files):
+def test_a_year_of_bike_hires_in_five_towns(run_chapter, user_files, browser):
     path = user_files / "bay_area_hourly_2014.csv.gz"
     given = {"time": "date,hour", "zone": "start_terminal", "count": "n", "holidays": "US"}
     report = run_chapter(
@@ -75,6 +76,7 @@ def test_a_year_of_bike_hires_in_five_towns(run_chapter, user_files):
     times = rows["date"] + pd.to_timedelta(rows["hour"], unit="h")
     assert_backtest_is_of(report, times, rows["start_terminal"], rows["n"])
     assert report.results["values"]["error_saved"] > 0
+    assert operate(browser, report.folder / "report.html", report.folder / "tables") == 1
 
 
 @slow
@@ -106,15 +108,17 @@ def test_the_first_lines_of_new_yorks_files(month, run_chapter, user_files, publ
 
 
 @slow
-def test_daily_counts_with_awkward_names_and_no_map(run_chapter, tmp_path):
+def test_daily_counts_with_awkward_names_and_no_map(run_chapter, tmp_path, browser):
     name, days = "<script>*$x$|`{{ é }}", pd.date_range("2024-09-02", "2024-12-22")
     visits = np.random.default_rng(0).poisson(
         np.outer(np.where(days.day_of_week < 5, 200, 20), [2, 1])
     )
-    wide = pd.DataFrame(visits, pd.Index(days, name="date"), [name, "=1+1"])
+    wide = pd.DataFrame(visits, pd.Index(days, name="date"), [name, "Mill Lane"])
     wide.to_csv(path := tmp_path / "visits.csv")
     report = run_chapter("taxi-hierarchy", data=path, holidays="GB-ENG")
     forecast = table(report, "forecast").set_index(["zone", "hour"])["forecast"]
     assert name in report.text and "busiest hour" not in report.text
     assert not list(report.folder.glob("maps/*"))
-    assert len(forecast) == 14 and forecast["'=1+1", "2024-12-25"] < 60
+    assert len(forecast) == 14 and forecast["Mill Lane", "2024-12-25"] < 60
+    assert forecast["Mill Lane", "2024-12-23"] == pytest.approx(200, rel=0.1)
+    assert operate(browser, report.folder / "report.html", report.folder / "tables") == 1

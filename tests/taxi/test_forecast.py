@@ -257,3 +257,13 @@ def test_a_zone_may_open_in_the_first_week():
     scale = np.ones((21, 8))
     scale[:4, 0] = 0
     assert relative(taxi.forecast_demand(city(scale)))[:, 0] == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("hours", [[0], range(7, 19)])
+def test_hours_of_the_day_that_are_never_observed_are_left_out(hours):
+    weeks, watched = city(np.ones(84)), np.isin(np.arange(168) % 24, hours)[:, None]
+    weeks = replace(weeks, counts=weeks.counts * watched, exposure=weeks.exposure * watched)
+    forecast = taxi.forecast_demand(weeks)
+    assert len(forecast.hours) == 8 * 7 * len(hours)
+    assert forecast.total["forecast"] == pytest.approx((RATES * watched).sum(), rel=0.04)
+    assert taxi.judge_forecast(forecast).gains["four_week"].gain > 0

@@ -1,6 +1,7 @@
 """Tests on weeks that a model has not seen, and the verdicts that they support."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from citybook.taxi.forecast import DemandForecast, forecast_demand
 from citybook.taxi.learned import GROUPINGS, fit_learned
 from citybook.taxi.published import fit_published
 from citybook.taxi.simulation import simulate_rates, simulate_weeks
-from citybook.taxi.variation import estimate_variation
+from citybook.taxi.variation import Variation, estimate_variation
 from citybook.taxi.weeks import HOURS, Weeks, require_weeks
 
 LEAST_WEEKS = 4
@@ -161,16 +162,24 @@ def compare_models(
         raise InputError(f"Comparing models takes at least {LEAST_WEEKS} weeks of data.")
     training, held_out = _split(weeks)
     earlier, later = _split(training)
-    if variation is None:
-        variation = estimate_variation(training).is_shown
+    found = estimate_variation(training)
+    variation = found.is_shown if variation is None else variation
+
+    def fitted(span: Weeks, estimate: Variation, name: str, varying: bool) -> Fit:
+        return _fit(span, name, estimate if varying else False, seed)
+
+    trial, final = (
+        partial(fitted, earlier, estimate_variation(earlier)),
+        partial(fitted, training, found),
+    )
     models = {name: (name, variation) for name in (*_BASELINES, *GROUPINGS)}
-    validation = {name: _log_score(_fit(earlier, *models[name], seed), later) for name in models}
+    validation = {name: _log_score(trial(*models[name]), later) for name in models}
     grouping = grouping or max(GROUPINGS, key=validation.__getitem__)
     other = "steady" if variation else "varying"
     models[other] = (grouping, not variation)
-    validation[other] = _log_score(_fit(earlier, *models[other], seed), later)
+    validation[other] = _log_score(trial(*models[other]), later)
 
-    scored = {name: score(_fit(training, *models[name], seed), held_out) for name in models}
+    scored = {name: score(final(*models[name]), held_out) for name in models}
     weekly = pd.concat(scored, names=["model"])
     scores = _summary(weekly, grouping).assign(validation=validation)
     return Comparison(scores, weekly, grouping, variation, training, len(earlier))
@@ -221,7 +230,7 @@ def _split(weeks: Weeks) -> tuple[Weeks, Weeks]:
     return weeks[:cut], weeks[cut:]
 
 
-def _fit(weeks: Weeks, name: str, variation: bool, seed: int) -> Fit:
+def _fit(weeks: Weeks, name: str, variation: bool | Variation, seed: int) -> Fit:
     if name in GROUPINGS:
         return fit_learned(weeks, grouping=name, variation=variation)
     if name == "published":

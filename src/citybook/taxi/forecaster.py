@@ -100,7 +100,7 @@ class Forecaster:
         level = level * float(np.median(self._cleaning_losses[-13:] or [1]))
         mean = level * self._product(ratios, _LEVELLING) * shape * calendar
         # However the ratios combine, no day is put at more than twice its zone's highest.
-        daily = mean.sum(axis=1, keepdims=True) + 1e-9
+        daily = (mean * self.profile.exposure.any(axis=0)).sum(axis=1, keepdims=True) + 1e-9
         mean *= np.minimum(1, (2 * self._record_day + 5) / daily)
         return Outlook(mean, ratios, calendar, remembered)
 
@@ -108,7 +108,7 @@ class Forecaster:
         self, counts: Floats, exposure: Floats, days: SpecialDays, outlook: Outlook | None
     ) -> None:
         """Learn from a week, and from the errors of its `outlook` if there was one."""
-        daily, observed = counts.sum(axis=1, keepdims=True), exposure.any(axis=1, keepdims=True)
+        daily, observed = counts.sum(axis=1, keepdims=True), exposure.sum(axis=1, keepdims=True) > 0
         weight = np.select([days.off, days.kind == BESIDE], [0.15, 0.5], 1).astype(np.float32)
         weight, ordinary = weight[:, None, None], (days.kind == "")[:, None, None]
         if outlook is None:

@@ -84,7 +84,9 @@ class Spread:
         """The forecast and its two ends: by hour and zone, by day, and in all."""
         daily, total = mean.sum(axis=(1, 2)), mean.sum().reshape(1)
         hour_scale, day_scale = self._scales(days)
-        whole = self._spans[min(len(mean), 7)].dispersion(total)
+        # A few weeks of lucky totals must not make a total surer than independent days would.
+        days_apart = self._days.dispersion(total) / min(len(mean), 7)
+        whole = np.maximum(self._spans[min(len(mean), 7)].dispersion(total), days_apart)
         # The level wanders: each further week adds a share of what one week's total misses by.
         drift = 0.35 * whole * (np.arange(len(mean), dtype=np.float32) // 7)
         dispersions = (

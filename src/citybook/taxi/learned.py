@@ -11,7 +11,7 @@ from citybook.common.validation import check_choice, check_seed
 from citybook.taxi.approximation import approximate
 from citybook.taxi.fits import Fit, check_run, draws_frame, watched_cells
 from citybook.taxi.sampler import Chains, Factor
-from citybook.taxi.variation import estimate_variation
+from citybook.taxi.variation import Variation, estimate_variation
 from citybook.taxi.weeks import GROUP, Weeks, require_weeks
 
 GROUPINGS = {
@@ -27,7 +27,7 @@ def fit_learned(
     weeks: Weeks,
     *,
     grouping: str = "pattern",
-    variation: bool | None = None,
+    variation: bool | Variation | None = None,
     chains: int | None = None,
     draws: int | None = None,
     warmup: int = 50,
@@ -43,6 +43,7 @@ def fit_learned(
 
     With `variation`, a week's count is negative binomial about λ, and each total counts for
     1 / (1 + φ λ) of a Poisson one. By default it is used if `estimate_variation` shows it.
+    Pass that estimate itself to spare making it again.
 
     The posterior comes from a few rounds of closed-form updates. Give `chains` or `draws` to take
     it from Metropolis-within-Gibbs instead, by default with 4 chains of 300 draws.
@@ -62,7 +63,7 @@ def fit_learned(
     counts, exposure = weeks.total_counts[None, hours], weeks.total_exposure[None, hours]
     dispersion = np.zeros_like(weeks.total_counts)
     if variation or variation is None:
-        found = estimate_variation(weeks)
+        found = variation if isinstance(variation, Variation) else estimate_variation(weeks)
         dispersion = found.dispersion if variation or found.is_shown else dispersion
 
     parts = factors(grouping, np.unique(GROUP[hours], return_inverse=True)[1])

@@ -48,31 +48,29 @@ def _places(
 ) -> list[Any]:
     """A map of each town at the chosen hour, or bars if there are no shapes."""
     if words.shapes is None:
-        shown = listed[:MOST_BARS]
-        names = alt.InlineData(values=[{"id": one, "name": words.names[one]} for one in listed])
-        bars = now.transform_filter(f"indexof({shown!r}, datum.zone) >= 0 || {chosen('zone')}")
+        known = [{"id": one, "name": words.names[one], "rank": n} for n, one in enumerate(listed)]
+        names = alt.LookupData(alt.InlineData(values=known), "id", ["name", "rank"])
         return [
-            bars.transform_lookup("zone", from_=alt.LookupData(names, "id", ["name"]))
+            now.transform_lookup("zone", from_=names)
+            .transform_filter(f"datum.rank < {MOST_BARS} || {chosen('zone')}")
             .mark_bar()
             .encode(
                 x=alt.X("forecast:Q", title=words.per(), scale=alt.Scale(domain=[0, most])),
                 y=alt.Y("name:N", title=None, sort="-x", axis=alt.Axis(labelLimit=110)),
                 color=alt.condition(chosen("zone"), alt.value(RED), alt.value(BLUE)),
             )
-            .properties(title=live_title(title), height=max(18 * len(shown), 90))
+            .properties(title=live_title(title), height=max(18 * len(listed[:MOST_BARS]), 90))
         ]
     scale = alt.Scale(type="sqrt", domain=[0, most], scheme="yellowgreenblue")
     legend = alt.Legend(orient="bottom", tickCount=3)
     colour = alt.Color("forecast:Q", title=words.per(), scale=scale, legend=legend)
-    plans = [Plan(words.shapes[town]) for town in towns(words.shapes)]
-    return [
-        plan.panel(
-            plan.draw(now, "zone").encode(color=colour),
-            plan.outline("zone"),
-            title=live_title(title),
-        )
-        for plan in plans
-    ]
+    panels: list[Any] = []
+    for town in towns(words.shapes):
+        plan, busiest = Plan(words.shapes[town]), next((z for z in listed if z in town), town[0])
+        shaded = plan.draw(now, "zone").encode(color=colour.legend(None) if panels else colour)
+        heading = f"Near {words.names[busiest]}" if panels else live_title(title)
+        panels.append(plan.panel(shaded, plan.outline("zone"), title=heading))
+    return panels
 
 
 def _coming_days(now: str, words: ZoneWords, days: pd.DatetimeIndex) -> Any:

@@ -80,10 +80,13 @@ def maps(totals: pd.Series, shapes: gpd.GeoSeries, words: ZoneWords, title: str)
     for axes, group in zip(panels, groups, strict=True):
         city = Map(axes, shapes[group])
         colours = _shade(city, shapes[group], totals[group], totals.max())
-        named = pd.Index([totals[group].idxmax()]).union(group.intersection(leaders.index))
+        named = group.intersection(leaders.index)
         if axes is panels[0]:
+            named = named.union([totals[group].idxmax()])
             _call_outs(city, shapes[named], words.names[named])
         else:
+            near = f"Near {words.names[totals[group].idxmax()]}"
+            axes.set_title(label(near, 18), fontsize=7, fontweight="normal")
             city.labels(shapes[named], words.names[named], size=6.5)
     colour_bar(colours, panels, title, location="right", ticks=MaxNLocator(5), format="{x:,.10g}")
     return figure

@@ -51,7 +51,7 @@ def coming_days(report: Report, pickups: Pickups, forecast: DemandForecast | Non
     report.finding(
         f"Expect about {strong(expected)} {'from' if len(days) > 1 else 'on'} {span}.",
         f"Nine times in ten the total would be {_range(total)}.",
-        f"The {plural(len(days), 'day')} before had {number(before.sum())}."
+        f"The {f'{len(days)} days' if len(days) > 1 else 'day'} before had {number(before.sum())}."
         if before.count() == len(days)
         else "",
     )
@@ -161,8 +161,10 @@ def _roster_table(
     style = _rounded if busiest >= 100 else partial(number, decimals=int(busiest < 10))
     columns: dict[str, Column | str] = {"name": capital(words.zone.one)}
     columns |= {f"{day:%Y-%m-%d}": Column(f"{day:%a} {day.day}", format=style) for day in days[:7]}
-    if words.hourly and hourly.sum() < 1e6 * len(days):  # larger numbers leave no room for it
-        columns["busiest_hour"] = Column("Peak", format=lambda hour: f"{hour:%a %H}:00")
+    if words.hourly and hourly.sum() < 1e5 * len(days):  # larger numbers leave no room for it
+        columns["busiest_hour"] = Column(
+            "Peak", format=lambda hour: f"{hour:%a} {hour.day}, {hour:%H}:00"
+        )
     caption = f"{capital(words.counted.many)} expected each day, busiest {words.zone.many} first."
     report.table("roster", table, caption, columns, rows=9, main=True)
 
@@ -211,7 +213,7 @@ def backtest(
         return
     if verdict is None:
         report.trust(
-            "The record is under three weeks long, so the forecast and its ranges are untested."
+            "Under three weeks were observed, so the forecast and its ranges are untested."
         )
         return
     words, weeks, errors = ZoneWords.of(report, pickups), forecast.past_weeks, verdict.errors
