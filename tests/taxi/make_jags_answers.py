@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.taxi_jags import LEARNED, PUBLISHED, run_jags
 from citybook import taxi
 from citybook.taxi.fits import convergence
 
 HERE = Path(__file__).parent
 
 if __name__ == "__main__":
+    from benchmarks.taxi_jags import LEARNED, PUBLISHED, run_jags
+
     weeks = taxi.simulate_weeks(taxi.simulate_rates(4, mean=6, seed=5), 3, seed=6)
     pd.DataFrame(weeks.total_counts.astype(int)).to_csv(HERE / "jags-counts.csv", index=False)
     alpha = np.full(weeks.total_counts.shape, 2.0)
