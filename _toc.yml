@@ -16,6 +16,7 @@ parts:
     numbered: true
     chapters:
       - file: chapters/auckland
+      - file: chapters/insteval
       - file: chapters/muscatine
       - file: chapters/council-districts
   - caption: Reference

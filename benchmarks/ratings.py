@@ -19,7 +19,7 @@ from citybook.ratings import (
     simulate_example,
     simulate_rides,
 )
-from citybook.ratings.rides import PUBLISHED_COEFFICIENTS
+from citybook.ratings.simulation import PUBLISHED_COEFFICIENTS
 
 CHAPTER = "missing-ratings"
 RIDES, RIDERS, SEED = 25_397, 138, 11

@@ -3,6 +3,10 @@ auckland:
   notebook: taxi-hierarchy
   title: "Case study: a week on foot in Auckland"
   data: auckland
+insteval:
+  notebook: missing-ratings
+  title: "Case study: a league table of lecturers"
+  data: insteval
 muscatine:
   notebook: missing-ratings
   title: "Case study: real nonresponse in Muscatine"

@@ -5,7 +5,7 @@ import pytest
 from citybook import InputError
 from citybook.ratings import code_ratings, fit_ratings
 from citybook.ratings.formulas import require_size
-from citybook.ratings.reading import Columns, read_ratings
+from citybook.ratings.reading import RatingColumns, read_ratings
 from citybook.ratings.study import plan_study
 
 
@@ -15,7 +15,7 @@ def study_of(tmp_path):
         table.to_csv(tmp_path / "ratings.csv", index=False)
         if eligible is not None:
             eligible.to_csv(eligible := tmp_path / "eligible.csv", index=False)
-        columns = Columns(**{"rating": "y", "rater": "who", "predictors": ["x"]} | columns)
+        columns = RatingColumns(**{"rating": "y", "rater": "who", "predictors": ["x"]} | columns)
         ratings = read_ratings(tmp_path / "ratings.csv", columns, eligible=eligible)
         return ratings, plan_study(ratings)
 
@@ -101,28 +101,51 @@ def test_eligible_rows_without_an_id_are_matched_on_what_they_share(ratings, stu
     _, study = study_of(table.dropna(), table[["who", "group"]], predictors=["group"])
     counts = study.table.groupby(["rater", "x1"])["y"].agg(["size", "count", "sum"])
     wanted = table.groupby(["who", "group"])["y"].agg(["size", "count", "sum"])
-    assert counts.to_dict("index") == wanted.to_dict("index")
+    assert sorted(counts.to_numpy().tolist()) == sorted(wanted.to_numpy().tolist())
 
 
 def test_a_rating_with_no_eligible_row_is_named(ratings, study_of):
     table = ratings.reset_index(names="trip").dropna()
-    with pytest.raises(InputError, match=f'no row for 1 .*"trip" .*"{table["trip"].iloc[0]}"'):
+    with pytest.raises(InputError, match=r'no row for 1 .*"trip" .*data row 1'):
         study_of(table[["trip", "y"]], table.iloc[1:].drop(columns="y"))
 
 
-def test_gaps_in_a_predictor_are_counted(ratings, study_of):
+def test_a_gap_in_a_predictor_costs_no_row(ratings, study_of):
     table = ratings.assign(x=ratings["x"].mask(ratings.index < 5, -666666666))
     _, study = study_of(table)
-    assert (study.excluded, len(study.table)) == ({"no value of “x”": 5}, len(table) - 5)
+    assert (study.table["x1"].isna().sum(), len(study.table)) == (5, len(table))
+
+
+@pytest.mark.parametrize(
+    ("written", "options"),
+    [
+        (["1", "2.5", "4", "5", ""], {}),
+        (["1,0", "2,5", "4,0", "5,0", "NA"], {}),
+        (["1", "2.5", "4.00", "5", "99"], {"unrated": ["99"]}),
+    ],
+)
+def test_a_scale_keeps_its_values(ratings, study_of, written, options):
+    read, study = study_of(ratings.assign(y=np.resize(written, len(ratings))), **options)
+    assert read.coding.is_ordinal and read.coding.scale == (1, 2.5, 4, 5)
+    assert list(study.table["y"][:5]) == pytest.approx([1, 2.5, 4, 5, np.nan], nan_ok=True)
+
+
+@pytest.mark.parametrize("code", [9, 99, -9])
+def test_a_code_for_no_answer_is_not_taken_for_a_rating(ratings, study_of, code):
+    with pytest.raises(InputError, match=f'holds {code}, .*"unrated"'):
+        study_of(ratings.assign(y=np.resize([1, 2, 3, 4, 5, code], len(ratings))))
+
+
+def test_a_date_and_an_hour_may_be_in_two_columns(ratings, study_of):
+    table = ratings.assign(day="2020-01-06", hour=ratings.index % 24)
+    assert list(study_of(table, time="day,hour")[1].table["hour"]) == list(table["hour"])
 
 
 def test_predictors_that_cannot_be_used_are_named_and_cost_no_rows(ratings, study_of, expected):
-    table = ratings.assign(
-        same=3, empty=None, copy=ratings["true_y"], later=ratings["y"] + ratings["x"]
-    )
-    _, study = study_of(table, predictors=["same", "empty", "x", "copy", "later"])
-    assert list(study.unused) == ["same", "empty", "copy", "later"]
-    assert "separation" in study.unused["copy"] and "no unrated row" in study.unused["later"]
+    table = ratings.assign(same=3, empty=None, copy=ratings["true_y"])
+    _, study = study_of(table, predictors=["same", "empty", "x", "copy"])
+    assert list(study.unused) == ["same", "empty", "copy"]
+    assert "with certainty" in study.unused["copy"]
     assert len(study.table) == len(table) and likelihood(study) == expected
 
 
@@ -134,19 +157,19 @@ def test_times_in_any_form_give_the_local_hour(ratings, study_of, form):
     written = {"hours": hours, "utc": utc}.get(form, moments.dt.strftime(form))
     _, study = study_of(ratings.assign(at=written), time="at", timezone="America/New_York")
     assert list(study.table["hour"]) == list(hours)
-    assert study.has_weekend == (form in ("%Y-%m-%d %H:%M", "utc"))
+    assert ("weekend" in study.table) == (form in ("%Y-%m-%d %H:%M", "utc"))
 
 
 def test_dates_without_times_and_raters_without_repeats_are_set_aside(ratings, study_of):
     _, study = study_of(ratings.assign(at="2020-01-06", who=ratings.index), time="at")
-    assert "fewer than six" in study.why_no_time and "more than one" in study.why_no_rater
+    assert "fewer than six" in study.unused["at"] and "more than one" in study.unused["who"]
     assert study.terms(time="cyclic") == "x1"
 
 
 def test_missingness_and_categories_follow_their_parameters(ratings, study_of):
     table = ratings.assign(zone=ratings.index % 3)
     _, study = study_of(table, predictors=["x", "zone"], categorical=["Zone"], missingness=["zone"])
-    assert study.missingness_terms() == "x2"
+    assert study.only(study.ratings.missingness).terms() == "x2"
     assert sorted(study.table["x2"].cat.categories) == ["0", "1", "2"]
 
 
@@ -162,7 +185,10 @@ def test_a_quota_is_noticed(ratings, study_of):
         ({"rating": None}, 'Set the parameter "rating".*"true_y"'),
         ({"predictors": ["gruop"]}, 'Did you mean "group"'),
         ({"predictors": ["y"]}, "is the rating"),
-        ({"predictors": ["who"]}, "60 different values"),
+        ({"predictors": ["who"], "rater": None}, '60 different values.*"item"'),
+        ({"predictors": ["who"]}, "is the rater"),
+        ({"item": "who"}, "is the rater"),
+        ({"item": "x", "predictors": []}, "cannot be ranked"),
         ({"categorical": ["group"]}, '"predictors" does not'),
         ({"labels": ["Length"]}, "column=value"),
         ({"time": "group"}, "unreadable date"),

@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from citybook import InputError
 from citybook.ratings import auc, cross_validate, cyclic, fit_ratings, harmonics
-from citybook.ratings.comparison import integrate_on_a_grid
+from citybook.ratings.checks import integrate_on_a_grid
 
 HERE = Path(__file__).parent
 FILES = {"rides": HERE / "lme4/rides.csv", "muscatine": HERE / "../../data/muscatine/muscatine.csv"}
@@ -36,8 +36,10 @@ def test_agrees_with_lme4_under_the_same_approximation(answer):
 def test_takes_more_nodes_where_the_usual_number_is_too_few():
     table = pd.read_csv(FILES["muscatine"])
     fit, usual = (fit_ratings(table, "obese ~ age", "child", nodes=n) for n in (None, 25))
-    assert fit.log_likelihood == pytest.approx(integrate_on_a_grid(fit), abs=1e-3)
-    assert usual.log_likelihood != pytest.approx(integrate_on_a_grid(usual), abs=0.01)
+    assert fit.log_likelihood == pytest.approx(integrate_on_a_grid(fit, fit._sample), abs=1e-3)
+    assert usual.log_likelihood != pytest.approx(
+        integrate_on_a_grid(usual, usual._sample), abs=0.01
+    )
 
 
 def test_without_raters_agrees_with_statsmodels(ratings):
@@ -111,7 +113,7 @@ def test_raters_who_do_not_differ_have_a_spread_of_zero():
 def test_a_few_raters_with_very_many_ratings(make_ratings):
     fit = fit_ratings(make_ratings(60_000, 4, sd=2), "true_y ~ x + group", rater="who")
     assert fit.converged
-    assert fit.log_likelihood == pytest.approx(integrate_on_a_grid(fit), abs=1e-4)
+    assert fit.log_likelihood == pytest.approx(integrate_on_a_grid(fit, fit._sample), abs=1e-4)
     assert fit.coefficients.loc["x", "estimate"] == pytest.approx(2, abs=0.08)
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import optimize
 from scipy.special import expit, logsumexp
 from statsmodels.tools.numdiff import approx_fprime, approx_hess
 
@@ -8,7 +9,6 @@ from citybook import InputError
 from citybook.ratings import fit_ratings, fit_selection, run_em, simulate_example
 from citybook.ratings.selection_problem import pose
 from citybook.ratings.selection_raters import RaterLikelihood
-from citybook.ratings.sensitivity import sampled_share, share_estimates
 
 
 def row_likelihood(table, beta, alpha, u=0.0, v=0.0):
@@ -106,8 +106,6 @@ def test_with_no_predictors_the_profile_is_flat_and_the_curve_has_a_closed_form(
     assert estimates(fit).isna().all(axis=None) and np.isnan(fit.share)
     assert fit.share_at(np.log(0.5))[0] == pytest.approx((60 + 400 / 19) / 1000, abs=1e-5)
     assert np.isnan(fit.tipping_point(0.5))
-    shares = share_estimates(table["y"], fit, None, factor=2)
-    assert list(shares.loc["bounds", ["low", "high"]]) == pytest.approx([0.06, 0.46])
 
 
 @pytest.mark.parametrize("missingness", ["y", "y + y:x"])
@@ -193,8 +191,32 @@ def test_bad_input_is_explained(example, formula, options, message):
         fit_selection(example, formula, **options)
 
 
-def test_wilson_limits():
-    from statsmodels.stats.proportion import proportion_confint
+def test_predictions_are_for_all_rows_and_not_just_the_rated(example, fit):
+    intercept, slope = fit.coefficients["estimate"]
+    assert list(fit.predict(example)) == pytest.approx(
+        list(expit(intercept + slope * example["x"]))
+    )
 
-    limits = sampled_share(pd.Series([1] * 3 + [0] * 17))[1:]
-    assert limits == pytest.approx(proportion_confint(3, 20, method="wilson"))
+
+@pytest.mark.parametrize(
+    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, 30))]
+)
+def test_no_independent_climb_finds_a_higher_maximum(make_ratings, seed):
+    random = np.random.default_rng(seed)
+    rows, effect, slope = (random.choice(c) for c in ([200, 1000, 4000], [-2, 0, 1], [1, 2, 4]))
+    table = make_ratings(rows, sd=0, effect=effect, slope=slope, seed=seed)
+    fit = fit_selection(table, "y ~ x", "x + y")
+
+    def loss(theta):
+        return -np.log(row_likelihood(table, theta[:2], theta[2:])[0] + 1e-300).sum()
+
+    bounds = [(-20, 20)] * 4 + [(-6.9, 6.9)]
+    climbs = (optimize.minimize(loss, [0, 1, 0, 0, g], bounds=bounds) for g in (-3, 0, 3))
+    assert -min(climb.fun for climb in climbs) < fit.log_likelihood + 2e-3
+
+
+@pytest.mark.parametrize("sd", [0.2, 0.35])
+def test_the_joint_model_keeps_small_spreads(make_ratings, sd):
+    table = make_ratings(12_000, 100, sd=sd, habit=sd, slope=3)
+    fit = fit_selection(table, "y ~ x + group", "x + y", rater="who", effect=-1)
+    assert (fit.rater_sd, fit.missingness_sd) == pytest.approx((sd, sd), abs=0.1)

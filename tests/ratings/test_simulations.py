@@ -10,7 +10,7 @@ from citybook.ratings import (
     simulate_rides,
 )
 from citybook.ratings.experiments import add_stray_trips, repeat_example, summarise_runs
-from citybook.ratings.rides import PUBLISHED_COEFFICIENTS
+from citybook.ratings.simulation import PUBLISHED_COEFFICIENTS
 
 
 def test_rides_match_the_published_counts_and_follow_the_seed():

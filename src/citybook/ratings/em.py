@@ -7,10 +7,11 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from citybook.common.errors import InputError
+from citybook.common.results import Result
+from citybook.common.validation import check_choice, check_integer
 from citybook.ratings.logistic import fit_logistic
 from citybook.ratings.newton import Point, covariance
-from citybook.ratings.selection_likelihood import ABSENCE, EFFECT, RATING, Rows, row_terms
+from citybook.ratings.selection_likelihood import ABSENCE, EFFECT, RATING, SelectionRows, row_terms
 from citybook.ratings.selection_problem import pose
 
 AIC_TOLERANCE = 1e-4
@@ -43,8 +44,8 @@ class Round:
         return spread
 
 
-@dataclass(frozen=True)
-class EMFit:
+@dataclass(frozen=True, repr=False)
+class EMFit(Result):
     """Where EM stopped. Its `std_error`s are those of the last weighted fits, and are too small.
 
     `history` has a row for each round: the observed-data `log_likelihood`, the `aic` of the
@@ -56,6 +57,9 @@ class EMFit:
     log_likelihood: float
     converged: bool
     history: pd.DataFrame
+
+    def _facts(self) -> dict[str, object]:
+        return {"rounds": len(self.history), "log-likelihood": self.log_likelihood}
 
 
 def run_em(
@@ -75,9 +79,14 @@ def run_em(
     With `stop="likelihood"` it runs until the observed-data log-likelihood gains less than
     `tolerance`, for at most `rounds`. With `stop="aic"` it stops as Jones (2016) does, when the AIC
     of the weighted model of the rating stops falling, which is usually far from the maximum.
+
+    >>> from citybook.ratings import simulate_example
+    >>> history = run_em(simulate_example(), "y ~ x", rounds=5).history
+    >>> history["log_likelihood"].is_monotonic_increasing
+    True
     """
-    if stop not in ("likelihood", "aic") or rounds < 1:
-        raise InputError('stop should be "likelihood" or "aic", and rounds 1 or more.')
+    check_choice("stop", stop, ("likelihood", "aic"))
+    check_integer("rounds", rounds, least=1)
     problem = pose(table, formula, missingness, None)
     history: list[tuple[float, float, float]] = []
     previous, converged = None, False
@@ -100,7 +109,7 @@ def aic_rests(previous: Round, latest: Round) -> bool:
 
 
 def em_rounds(
-    rows: Rows, start: np.ndarray, tolerance: float = 1e-12
+    rows: SelectionRows, start: np.ndarray, tolerance: float = 1e-12
 ) -> Iterator[tuple[Round, np.ndarray]]:
     """Each round of EM without end, and the weights that it leads to."""
     unrated, _, may_be_1 = rows.known

@@ -5,27 +5,18 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from citybook.common.errors import InputError
+from citybook.common.validation import check_integer, check_seed
 from citybook.ratings.em import aic_rests, em_rounds
-from citybook.ratings.logistic import chance_of, fit_logistic
+from citybook.ratings.logistic import fit_logistic
 from citybook.ratings.newton import Point, covariance
-from citybook.ratings.profile import LARGEST_EFFECT, Search
+from citybook.ratings.profile import LARGEST_EFFECT, ProfileSearch
 from citybook.ratings.regression import NORMAL_95
-from citybook.ratings.selection_likelihood import Rows
+from citybook.ratings.selection_likelihood import SelectionRows
+from citybook.ratings.simulation import EXAMPLE_TRUTH, draw_example
 
-TRUE_INTERCEPT, TRUE_SLOPE, TRUE_EFFECT = 0.0, 4.0, 0.4
 METHODS = ("all data", "complete cases", "AIC rule", "maximum")
 STRAY_KINDS = {"alike": (0.0, 1.0), "higher": (1.0, 0.5), "lower": (-1.0, 0.5)}
 """The mean and standard deviation of x in each kind of stray row."""
-
-
-def simulate_example(rows: int = 1000, *, seed: int = 0) -> pd.DataFrame:
-    """Jones's example. `y` is missing where unrated, and `true_y` never is.
-
-    x ~ Normal(0, 1),    logit P(y = 1) = 4x,    logit P(no rating) = 0.3 + 0.4y
-    """
-    x, truth, y = _draw(np.random.default_rng(seed), rows)
-    return pd.DataFrame({"x": x, "y": y, "true_y": truth})
 
 
 def repeat_example(runs: int, *, rows: int = 1000, seed: int = 0) -> pd.DataFrame:
@@ -33,12 +24,13 @@ def repeat_example(runs: int, *, rows: int = 1000, seed: int = 0) -> pd.DataFram
 
     The methods are logistic regression on all the data and on the complete cases, EM stopped by
     Jones's AIC rule, and the maximum of the likelihood. A maximum on the boundary gives NaN.
+
+    >>> repeat_example(1)["method"].unique().tolist()
+    ['all data', 'complete cases', 'AIC rule', 'maximum']
     """
-    if runs < 1:
-        raise InputError(f"runs should be 1 or more, not {runs}.")
-    random, records = np.random.default_rng(seed), []
-    for run in range(runs):
-        x, truth, y = _draw(random, rows)
+    random, records = np.random.default_rng(check_seed(seed)), []
+    for run in range(check_integer("runs", runs, least=0)):
+        x, truth, y = draw_example(random, rows)
         data, start, complete = _arrays(x, y)
         everything, _ = fit_logistic(data.rating, truth, start=complete.parameters, tolerance=1e-6)
         em = em_rounds(data, _jones_start(data, start), tolerance=1e-6)
@@ -47,9 +39,7 @@ def repeat_example(runs: int, *, rows: int = 1000, seed: int = 0) -> pd.DataFram
         fits = [(p.parameters, covariance(p)) for p in (everything, complete, stopped.rating)]
         fits.append(_maximum(data, start))
         for method, (values, spread) in zip(METHODS, fits, strict=True):
-            for index, (term, true) in enumerate(
-                {"intercept": TRUE_INTERCEPT, "slope": TRUE_SLOPE}.items()
-            ):
+            for index, (term, true) in enumerate(EXAMPLE_TRUTH.items()):
                 error = np.sqrt(spread[index, index])
                 records.append((run, method, term, true, values[index], error, count))
     columns = ["run", "method", "term", "truth", "estimate", "std_error", "aic_rounds"]
@@ -74,9 +64,12 @@ def add_stray_trips(
     `shares` are their shares of all the unrated rows. Their x is like that of the rest, or
     higher, or lower. Gives the selection model's `share` of events and its `intercept`, whose true
     value is zero, beside the intercept of the `complete_cases`, which stray trips cannot touch.
+
+    >>> add_stray_trips((0.5,), rows=2000).sort_values("share")["kind"].tolist()
+    ['lower', 'alike', 'higher']
     """
-    random = np.random.default_rng(seed)
-    x, truth, y = _draw(random, rows)
+    random = np.random.default_rng(check_seed(seed))
+    x, truth, y = draw_example(random, rows)
     counts = [round(np.isnan(y).sum() * share / (1 - share)) for share in shares]
     strays, records = random.normal(size=max(counts)), []
     for kind, (mean, sd) in STRAY_KINDS.items():
@@ -90,31 +83,27 @@ def add_stray_trips(
     return pd.DataFrame(records, columns=columns)
 
 
-def _draw(random: np.random.Generator, rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    x = random.normal(size=rows)
-    truth = (random.random(rows) < chance_of(TRUE_INTERCEPT + TRUE_SLOPE * x)).astype(float)
-    is_unrated = random.random(rows) < chance_of(0.3 + TRUE_EFFECT * truth)
-    return x, truth, np.where(is_unrated, np.nan, truth)
-
-
-def _arrays(x: np.ndarray, y: np.ndarray) -> tuple[Rows, np.ndarray, Point]:
+def _arrays(x: np.ndarray, y: np.ndarray) -> tuple[SelectionRows, np.ndarray, Point]:
     """The models y ~ x and r ~ x + y, their start, and the fit to the complete cases."""
     absence = np.column_stack([np.ones(len(x)), x, np.zeros(len(x))])
-    data, rated = Rows.of(absence[:, :2].copy(), absence, np.ones((len(x), 1)), y), ~np.isnan(y)
+    data, rated = (
+        SelectionRows.of(absence[:, :2].copy(), absence, np.ones((len(x), 1)), y),
+        ~np.isnan(y),
+    )
     complete, _ = fit_logistic(data.rating[rated], y[rated], tolerance=1e-6)
     at_random = np.log((~rated).sum() / rated.sum())
     return data, np.append(complete.parameters, [at_random, 0, 0, 0]), complete
 
 
-def _jones_start(data: Rows, start: np.ndarray) -> np.ndarray:
+def _jones_start(data: SelectionRows, start: np.ndarray) -> np.ndarray:
     """His first model of absence uses the likelier rating in place of y, for every row."""
     guessed = np.column_stack([data.rating, data.rating @ start[:2] > 0])
     absence, _ = fit_logistic(guessed, data.known[0], start=start[2:5], tolerance=1e-6)
     return np.concatenate([start[:2], absence.parameters, [0.0]])
 
 
-def _maximum(data: Rows, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    search = Search(data.likelihood, effect=4, tally=5, tolerance=1e-7)
+def _maximum(data: SelectionRows, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    search = ProfileSearch(data.likelihood, effect=4, tally=5, tolerance=1e-7)
     point, _ = search.climb(start, hold_effect=False)
     spread = covariance(point, search.free(len(start), hold_effect=False))
     is_interior = abs(point.parameters[4]) < LARGEST_EFFECT

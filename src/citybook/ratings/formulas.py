@@ -103,7 +103,7 @@ class Formula:
 
 
 @dataclass(frozen=True)
-class Design:
+class TermDesign:
     """A formula's right side, with the levels and knots that it learnt from a table."""
 
     columns: list[str]
@@ -112,7 +112,7 @@ class Design:
     @classmethod
     def learn(
         cls, formula: Formula, table: pd.DataFrame, rows: np.ndarray | slice = slice(None)
-    ) -> tuple["Design", np.ndarray]:
+    ) -> tuple["TermDesign", np.ndarray]:
         """The design of a table that has no gaps, and the terms of its chosen `rows`."""
         built = _build(formula.terms, table, formula.columns)
         design = cls(formula.columns, built.model_spec)
@@ -257,5 +257,7 @@ def _explaining() -> Iterator[None]:
         raise
     except Exception as error:  # a formula is the caller's code, and may raise anything
         cause = _as_typed(str(error).partition("\n")[0])
-        advice = " Put `backticks` around a name with spaces." * ("Missing operator" in cause)
+        advice = (
+            " Put `backticks` around a name with spaces." if "Missing operator" in cause else ""
+        )
         raise InputError(f"The formula cannot be used: {cause}{advice}") from None

@@ -11,7 +11,6 @@ cuts alone. Every solver here is therefore a solver of yes or no. The parameters
 after the first, then the raters' σ and the items' σ.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,7 +18,7 @@ import numpy as np
 from scipy import sparse
 
 from citybook.ratings.logistic import logistic_likelihood, odds_of
-from citybook.ratings.newton import AnyPoint, Point, covariance, maximise
+from citybook.ratings.newton import Point, covariance, maximise
 
 USUAL_NODES, MOST_NODES = 16, 100
 _NORMAL_GRID = np.linspace(-7, 7, 71)
@@ -27,7 +26,7 @@ _NORMAL_SHARES = np.exp(-(_NORMAL_GRID**2) / 2) / np.exp(-(_NORMAL_GRID**2) / 2)
 
 
 @dataclass(frozen=True)
-class Sample:
+class RatedSample:
     """The rows that a model is fitted to, sorted by rater. `rows` are their places in the table.
 
     `events` are places on a scale of so many `steps`, and `shares` has a column for each item.
@@ -41,12 +40,23 @@ class Sample:
     steps: int = 2
     weights: np.ndarray | None = None
 
-    def subset(self, keep: np.ndarray) -> "Sample":
+    @property
+    def cuts(self) -> slice:
+        """Where the cuts lie among the parameters."""
+        return slice(self.matrix.shape[1], self.matrix.shape[1] + self.steps - 2)
+
+    def subset(self, keep: np.ndarray) -> "RatedSample":
         parts = (self.matrix, self.events, self.raters, self.rows, self.shares, self.weights)
         *kept, weights = (None if part is None else part[keep] for part in parts)
-        return Sample(*kept, self.steps, weights)  # type: ignore[arg-type,call-arg]
+        return RatedSample(*kept, self.steps, weights)  # type: ignore[arg-type,call-arg]
 
-    def as_answers(self) -> "Sample":
+    def thinned(self, most: int) -> "RatedSample":
+        """At most so many rows, spread evenly over the ratings and the raters."""
+        order = np.argsort(self.events, kind="stable")
+        places = (np.arange(count := min(most, len(order))) + 0.5) * len(order) / count
+        return self.subset(np.sort(order[places.astype(int)]))
+
+    def as_answers(self) -> "RatedSample":
         """A row for each yes-or-no answer, with a term for each cut after the first."""
         if self.steps == 2:
             return self
@@ -88,9 +98,13 @@ class Effects:
 
 @dataclass(frozen=True)
 class Solution:
-    """A fit in the terms of a `Basis`. Under quadrature, `slots` finds each rater's nodes."""
+    """A fit in the terms of a `Basis`. Under quadrature, `slots` finds each rater's nodes.
+
+    Effects and predictions come from `point`, which is the `maximum` unless there are items.
+    """
 
     point: Any
+    maximum: Point
     converged: bool
     cuts: np.ndarray
     raters: Effects = Effects()
@@ -130,53 +144,81 @@ class Solution:
 
 
 def solve(
-    sample: Sample, start: np.ndarray, *, nodes: int = USUAL_NODES, tolerance: float = 1e-10
+    sample: RatedSample, start: np.ndarray, *, nodes: int = USUAL_NODES, tolerance: float = 1e-10
 ) -> Solution:
-    """Maximise the likelihood: by Laplace with items, else by quadrature with raters.
-
-    With items, a `start` that has no spreads is taken to be the plain fit.
-    """
-    answers, terms = sample.as_answers(), sample.matrix.shape[1]
-    cuts = slice(terms, terms + sample.steps - 2)
-    counts = np.bincount(sample.events.astype(int), sample.weights, sample.steps)[1:-1]
-
-    def climb(likelihood: Callable[[np.ndarray], AnyPoint], **options: Any) -> Solution:
-        point, converged = maximise(_with_gaps(likelihood, cuts, counts), start, **options)
-        return Solution(point, converged, np.append(0, point.parameters[cuts]))
-
-    if answers.shares is not None:
-        from citybook.ratings.crossed import CrossedLikelihood
-
-        factors = [] if answers.raters is None else [indicators(answers.raters)]
-        crossed = CrossedLikelihood(answers.matrix, answers.events, [*factors, answers.shares])
-        start = crossed.start(start) if len(start) == cuts.stop else start
-        solution = climb(crossed, tolerance=max(tolerance, 1e-5), noise=1e-3, memory=1)
-        point, split = solution.point, factors[0].shape[1] if factors else 0
-        # The parameters are estimates too, and each effect moves with them. The items' σ counts
-        # twice, since its error also shrinks the first term (Prasad and Rao's correction).
-        doubt = covariance(point)
-        doubt[-1, -1] *= 2
-        variance = point.variances[2] + ((point.slopes @ doubt) * point.slopes).sum(axis=1)
-        spread = point.parameters[-2] if factors else 0.0
-        raters = Effects.of(spread, point.means[:split], point.variances[2, :split])
-        items = Effects.of(point.parameters[-1], point.means[split:], variance[split:])
-        return replace(solution, raters=raters, items=items)
-    if answers.raters is None:
-        plain = logistic_likelihood(answers.matrix, answers.events, answers.weights)
-        return climb(plain, tolerance=tolerance)
-    from citybook.ratings.intercepts import intercept_likelihood
-
-    likelihood = intercept_likelihood(answers.matrix, answers.events, answers.raters, nodes)
-    solution = climb(likelihood, tolerance=tolerance)
-    point, is_present = solution.point, np.bincount(answers.raters) > 0
+    """Maximise the likelihood. With items, a `start` with no spreads is the plain fit."""
+    likelihood, cuts = likelihood_of(sample, nodes), sample.cuts
+    if sample.shares is not None:
+        return _solve_with_items(sample, likelihood, start, max(tolerance, 1e-5))
+    point, converged = maximise(likelihood, start, tolerance=tolerance)
+    solution = Solution(point, point, converged, np.append(0, point.parameters[cuts]))
+    if sample.raters is None:
+        return solution
     mean = (point.posterior * point.intercepts).sum(axis=1)
     variance = (point.posterior * (point.intercepts - mean[:, None]) ** 2).sum(axis=1)
+    is_present = np.bincount(sample.raters) > 0
     slots = np.append(np.where(is_present, is_present.cumsum() - 1, -1), -1)
     present = Effects.of(point.parameters[-1], mean, variance)
     return replace(solution, raters=Effects(present.spread, *present.at(slots)), slots=slots)
 
 
-def add_effects(sample: Sample, plain: np.ndarray, nodes: int | None) -> tuple[Solution, int]:
+def _solve_with_items(
+    sample: RatedSample, likelihood: "ScaleLikelihood", start: np.ndarray, tolerance: float
+) -> Solution:
+    """The maximum, and the effects where the likelihood times the items' σ² is greatest.
+
+    On few ratings the likeliest σ is often too small, or even zero, which would give every item an
+    interval of no width. That product is Morris's adjustment, and it fades as ratings grow.
+    """
+    assert sample.shares is not None
+    items = sample.shares.shape[1]
+    power = min(2, (items - 1) / 2)  # with very few items, σ² would outgrow the likelihood
+
+    def adjusted(parameters: np.ndarray) -> Point:
+        point, spread = likelihood(parameters), parameters[-1]
+        point.gradient[-1] += power / spread
+        point.hessian[-1, -1] -= power / spread**2
+        return replace(point, value=point.value + power * np.log(abs(spread)))
+
+    start = likelihood.answers.start(start) if len(start) == sample.cuts.stop else start
+    maximum, converged = maximise(likelihood, start, tolerance=tolerance, noise=1e-3, memory=1)
+    point, spread, doubt = maximum, maximum.parameters[-1], covariance(maximum)[-1, -1]
+    if doubt > (spread / 20) ** 2:
+        start = np.append(maximum.parameters[:-1], np.sqrt(spread**2 + min(2 * power * doubt, 1)))
+        point, _ = maximise(adjusted, start, tolerance=1e-4, noise=1e-3, memory=1)
+    # The parameters are estimates too, and each effect moves with them.
+    variance = point.variances[2] + ((point.slopes @ covariance(point)) * point.slopes).sum(axis=1)
+    rater_spread = 0.0 if sample.raters is None else point.parameters[-2]
+    return Solution(
+        point,
+        maximum,
+        converged,
+        np.append(0, point.parameters[sample.cuts]),
+        Effects.of(rater_spread, point.means[:-items], point.variances[2, :-items]),
+        Effects.of(point.parameters[-1], point.means[-items:], variance[-items:]),
+    )
+
+
+def likelihood_of(sample: RatedSample, nodes: int) -> "ScaleLikelihood":
+    """The log-likelihood: by Laplace with items, else by quadrature with raters."""
+    rows = sample.as_answers()
+    answers: Any
+    if rows.shares is not None:
+        from citybook.ratings.crossed import CrossedLikelihood
+
+        raters = [] if rows.raters is None else [indicators(rows.raters)]
+        answers = CrossedLikelihood(rows.matrix, rows.events, [*raters, rows.shares])
+    elif rows.raters is not None:
+        from citybook.ratings.intercepts import intercept_likelihood
+
+        answers = intercept_likelihood(rows.matrix, rows.events, rows.raters, nodes)
+    else:
+        answers = logistic_likelihood(rows.matrix, rows.events, rows.weights)
+    counts = np.bincount(sample.events.astype(int), sample.weights, sample.steps)
+    return ScaleLikelihood(answers, sample.cuts, counts[1:-1])
+
+
+def add_effects(sample: RatedSample, plain: np.ndarray, nodes: int | None) -> tuple[Solution, int]:
     """Go on from the plain fit. Without `nodes`, take as many as the third decimal needs."""
     if sample.shares is not None:
         return solve(sample, plain), 1
@@ -198,19 +240,20 @@ def indicators(codes: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)))
 
 
-def _with_gaps(
-    likelihood: Callable[[np.ndarray], AnyPoint], cuts: slice, counts: np.ndarray
-) -> Callable[[np.ndarray], Point]:
-    """Add log(1 − exp(−gap)) for each of the `counts` of ratings that lie between two cuts."""
-    to_gaps = np.eye(len(counts)) - np.eye(len(counts), k=-1)
+@dataclass(frozen=True)
+class ScaleLikelihood:
+    """That of the `answers`, plus log(1 − exp(−gap)) for the `counts` of ratings between cuts."""
 
-    def whole(parameters: np.ndarray) -> Point:
-        gaps, size = to_gaps @ parameters[cuts], len(parameters)
-        if (gaps <= 0).any():
+    answers: Any
+    cuts: slice
+    counts: np.ndarray
+
+    def __call__(self, parameters: np.ndarray) -> Any:
+        cuts, counts, size = self.cuts, self.counts, len(parameters)
+        to_gaps = np.eye(len(counts)) - np.eye(len(counts), k=-1)
+        if ((gaps := to_gaps @ parameters[cuts]) <= 0).any():
             return Point(parameters, -np.inf, np.zeros(size), np.full((size, size), np.nan))
-        point, slope = likelihood(parameters), 1 / np.expm1(np.minimum(gaps, 100))
+        point, slope = self.answers(parameters), 1 / np.expm1(np.minimum(gaps, 100))
         point.gradient[cuts] += (counts * slope) @ to_gaps
         point.hessian[cuts, cuts] -= (to_gaps.T * counts * slope * (1 + slope)) @ to_gaps
         return replace(point, value=point.value - counts @ np.log1p(slope))
-
-    return whole if len(counts) else likelihood

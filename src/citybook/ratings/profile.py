@@ -23,7 +23,7 @@ NO_JOINT_MAXIMUM = (
 
 
 @dataclass(frozen=True)
-class Search:
+class ProfileSearch:
     """A likelihood, the places of γ and of the tally among its parameters, and its `noise`.
 
     The maximum is found to within `tolerance`, and the other points of the profile to `rough`.
@@ -132,7 +132,7 @@ def _spline(x: np.ndarray, y: np.ndarray, slopes: np.ndarray, at: np.ndarray) ->
     return CubicHermiteSpline(x, y, slopes)(at)
 
 
-def profile_table(search: Search, points: list[Point], rows: int) -> pd.DataFrame:
+def profile_table(search: ProfileSearch, points: list[Point], rows: int) -> pd.DataFrame:
     """The profile and the share of events on a fine grid of γ, interpolated between the fits."""
     effects, heights, slopes = search.heights(points)
     shares, errors, trends = np.empty((3, len(points)))

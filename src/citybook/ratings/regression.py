@@ -2,23 +2,30 @@
 
 from dataclasses import dataclass, replace
 from itertools import compress, pairwise
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.special import expit, logit
 
 from citybook.common.errors import InputError, listing
-from citybook.common.results import Result, coefficient_table
+from citybook.common.results import LEVEL, Result, coefficient_table
 from citybook.common.validation import check_choice, check_integer
 from citybook.inputs.columns import require_columns
 from citybook.ratings.coding import code_ratings
-from citybook.ratings.formulas import Design, Formula, complete_rows, require_size
+from citybook.ratings.formulas import Formula, TermDesign, complete_rows, require_size
 from citybook.ratings.logistic import Basis, term_table
-from citybook.ratings.model import MOST_NODES, Sample, Solution, add_effects, solve
+from citybook.ratings.model import MOST_NODES, Effects, RatedSample, Solution, add_effects, solve
 from citybook.ratings.newton import Point, covariance
 
 NORMAL_95 = 1.959963984540054
+REACH = NormalDist().inv_cdf((1 + LEVEL) / 2)
+"""How many standard errors a 90% interval reaches to each side."""
+
 _LEAST_SPREAD = 1e-3
+_TYPICAL_ROWS, _GRID_POINTS = 4000, 13
 
 
 class SeparationError(InputError):
@@ -37,7 +44,8 @@ class RatingsFit(Result):
     `rater_sd` and `item_sd` are the spreads of the effects, and zero where the model has none.
     `raters` gives each rater's number of ratings and the posterior mean and standard deviation of
     their intercept. `items` gives each item's shrunken effect, with its error, its 90% interval
-    and its number of `ratings`. An item with none keeps the prior.
+    and its number of `ratings`. An item with none keeps the prior. Where `item_sd` is
+    uncertain, the effects and predictions allow for its being larger.
 
     `event` lists the values counted as y = 1, and `excluded` counts the rows left out, by reason.
     """
@@ -62,9 +70,9 @@ class RatingsFit(Result):
     rater: str | None
     item: str | None
     nodes: int
-    _design: Design
+    _design: TermDesign
     _basis: Basis
-    _sample: Sample
+    _sample: RatedSample
     _solution: Solution
     _fitted_items: pd.Index
 
@@ -91,6 +99,24 @@ class RatingsFit(Result):
         """The probability of each rating on the scale, for each row."""
         [chances] = self._chances(table, routes, [0.0])
         return pd.DataFrame(-np.diff(chances, prepend=1, append=0), table.index, list(self.scale))
+
+    def _mean_with(self, effects: ArrayLike, instead_of: str = "") -> np.ndarray:
+        """The mean rating of the fitted rows, were each of `effects` added to every logit.
+
+        The effect may stand `instead_of` each row's own "rater" or "item".
+        """
+        effects = np.asarray(effects, dtype=float)
+        rows, solution = self._sample.thinned(_TYPICAL_ROWS), self._solution
+        if instead_of == "rater":
+            solution = replace(solution, raters=Effects(), slots=None)
+        logits, shares = solution.logits(rows.matrix), None if instead_of == "item" else rows.shares
+        grid = np.unique(effects)
+        if len(grid) > _GRID_POINTS:
+            grid = np.linspace(grid[0], grid[-1], _GRID_POINTS)
+        chances = [solution.chances(logits + at, rows.raters, shares).mean(axis=0) for at in grid]
+        # Chances are nearly straight on the logit scale, so that is where to interpolate.
+        curves = [np.interp(effects, grid, curve) for curve in logit(chances).clip(-50, 50).T]
+        return self._mean(expit(np.stack(curves, axis=-1)))
 
     @property
     def _predicted(self) -> str:
@@ -199,6 +225,8 @@ def fit_ratings(
     rows, shares, items = rated[known[rated]], None, pd.Index([], name=item or "item")
     if has_items:
         shares, items = item_shares(table, table.get(item), routes)
+        if routes is not None and not shares.nnz:
+            raise InputError('No "row" of routes is in the index of the table.')
         is_routed = np.diff(shares.indptr)[rows] > 0
         gaps |= {} if is_routed.all() else {"no route": int((~is_routed).sum())}
         rows = rows[is_routed]
@@ -219,13 +247,13 @@ def fit_ratings(
             require_repeats(shares.indices, events[rows], item or "item", "item")
 
     chosen = table[parsed.columns] if known.all() else table.loc[known, parsed.columns]
-    design, matrix = Design.learn(parsed, chosen, known.cumsum()[rows] - 1)
+    design, matrix = TermDesign.learn(parsed, chosen, known.cumsum()[rows] - 1)
     basis = Basis.of(matrix)
     matrix = (basis.transform.T @ matrix.T).T  # by column, as the solvers want it
     is_used = np.bincount(events[rows].astype(int), minlength=len(coding.scale)) > 0
     scale, places = tuple(compress(coding.scale, is_used)), is_used.cumsum() - 1.0
     counts = None if weights is None else _weights(table[weights].iloc[rows])
-    sample = Sample(
+    sample = RatedSample(
         matrix, places[events[rows].astype(int)], codes, rows, shares, len(scale), counts
     )
     require_size(len(rows) * min(len(scale) - 1, 2), matrix.shape[1] + len(scale) - 2)
@@ -235,21 +263,20 @@ def fit_ratings(
     if rater is not None or has_items:
         solution, nodes = add_effects(sample, solution.point.parameters, nodes)
 
-    point, size = solution.point, matrix.shape[1]
+    point, size = solution.maximum, matrix.shape[1]
     spread, blank = covariance(point), separated | basis.aliased
     values = point.parameters[:size]
     coefficients = term_table(design.names, basis.transform, values, spread[:size, :size], blank)
     thresholds = pd.Series([], dtype=float, name="threshold")
     if coding.is_ordinal:
         steps = [f"{low:g}|{high:g}" for low, high in pairwise(scale)]
-        cuts = solution.cuts - coefficients["estimate"].get("Intercept", 0)
+        cuts = np.append(0, point.parameters[sample.cuts])
+        cuts -= coefficients["estimate"].get("Intercept", 0)
         thresholds = pd.Series(cuts, steps, name="threshold")
         coefficients = coefficients.drop(index="Intercept", errors="ignore")
     errors = np.sqrt(spread.diagonal())
-    rater_sd, item_sd = (
-        effects.spread * (effects.spread > _LEAST_SPREAD)
-        for effects in (solution.raters, solution.items)
-    )
+    spreads = np.abs(point.parameters) * (np.abs(point.parameters) > _LEAST_SPREAD)
+    rater_sd, item_sd = spreads[-1 - has_items] if rater else 0, spreads[-1] if has_items else 0
     intercept, variance = solution.raters.at(np.arange(len(raters)))
     given = np.empty(0, dtype=int) if codes is None else np.bincount(codes)
     by_rater = {"ratings": given, "intercept": intercept, "sd": np.sqrt(variance)}
@@ -301,8 +328,6 @@ def item_shares(
                 f"routes has {faults.sum():,} lines with no item, or with a length that is not "
                 f'zero or more (first: row "{routes["row"].iloc[faults.argmax()]}").'
             )
-        if (rows < 0).all():
-            raise InputError('No "row" of routes is in the index of the table.')
     codes, names = sorted_codes(items, np.arange(len(items)))
     keep = (rows >= 0) & (codes >= 0) & (lengths > 0)
     rows, codes, lengths = rows[keep], codes[keep], lengths[keep]

@@ -8,20 +8,20 @@ import pandas as pd
 from citybook.common.errors import InputError
 from citybook.common.results import Result
 from citybook.common.validation import check_integer, check_number
-from citybook.ratings.formulas import Design, complete_rows
+from citybook.ratings.formulas import TermDesign, complete_rows
 from citybook.ratings.logistic import Basis
-from citybook.ratings.model import Effects, Sample, Solution, solve
+from citybook.ratings.model import Effects, RatedSample, Solution, solve
 from citybook.ratings.newton import Point, covariance
 from citybook.ratings.profile import (
     CRITICAL_DROP,
     LARGEST_EFFECT,
-    Search,
+    ProfileSearch,
     profile_table,
     share_of_events,
 )
 from citybook.ratings.regression import NORMAL_95
 from citybook.ratings.selection_likelihood import EFFECT, RATING, TALLY
-from citybook.ratings.selection_problem import Problem, pose
+from citybook.ratings.selection_problem import SelectionProblem, pose
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +64,7 @@ class SelectionFit(Result):
     excluded: dict[str, int]
     profile: pd.DataFrame
     coefficient_profile: pd.DataFrame
-    _design: Design
+    _design: TermDesign
     _basis: Basis
     _solution: Solution
 
@@ -203,31 +203,35 @@ def fit_selection(
         coefficient_profile=paths,
         _design=problem.design,
         _basis=problem.basis,
-        _solution=Solution(point, converged, np.zeros(1), Effects(abs(sd), [0.0], [sd**2])),
+        _solution=Solution(point, point, converged, np.zeros(1), Effects(abs(sd), [0.0], [sd**2])),
     )
 
 
-def _search(problem: Problem, nodes: tuple[int, int] | None) -> tuple[Search, np.ndarray]:
+def _search(
+    problem: SelectionProblem, nodes: tuple[int, int] | None
+) -> tuple[ProfileSearch, np.ndarray]:
     rows, raters, start = problem.rows, problem.raters, problem.start.copy()
     tally = rows.slots[TALLY].start
     if raters is None:
-        return Search(rows.likelihood, tally - 1, tally), start
+        return ProfileSearch(rows.likelihood, tally - 1, tally), start
     from citybook.ratings.selection_raters import RaterLikelihood
 
     for count in nodes or ():
         check_integer("nodes", count, least=3, most=100)
     # Each half on its own gives a start from which the joint fit needs few steps.
     everything, sds = np.arange(len(rows)), []
-    ratings = Sample(rows.rating, problem.events, raters, everything).subset(rows.known[0] == 0)
+    ratings = RatedSample(rows.rating, problem.events, raters, everything).subset(
+        rows.known[0] == 0
+    )
     plain = slice(rows.slots[RATING].stop, rows.slots[EFFECT].start)
     terms = np.ascontiguousarray(rows.absence[:, : plain.stop - plain.start])
-    absences = Sample(terms, rows.known[0], raters, everything)
+    absences = RatedSample(terms, rows.known[0], raters, everything)
     for sample, slot in ((ratings, rows.slots[RATING]), (absences, plain)):
         solution = solve(sample, np.append(start[slot], 1.0), tolerance=0.1)
         start[slot] = solution.point.parameters[:-1]
         sds.append(max(solution.raters.spread, 0.1))
     likelihood = RaterLikelihood(rows, raters, problem.fingerprints())
-    search = Search(
+    search = ProfileSearch(
         likelihood, tally - 1, tally, noise=0.1, tolerance=1e-6, rough=5e-3, is_fragile=True
     )
     start = np.append(start, [sds[0], 0.0, sds[1]])
@@ -239,7 +243,7 @@ def _search(problem: Problem, nodes: tuple[int, int] | None) -> tuple[Search, np
     return search, start
 
 
-def _kind_of_maximum(problem: Problem, search: Search, point: Point) -> str:
+def _kind_of_maximum(problem: SelectionProblem, search: ProfileSearch, point: Point) -> str:
     """For a model in which the outcome has no term, or several, and so has no single profile."""
     effects = problem.rows.slots[EFFECT]
     if np.abs(problem.rows.effect @ point.parameters[effects]).max() > 2 * LARGEST_EFFECT:
@@ -266,7 +270,9 @@ def _profile_intervals(
     return (float(low), float(high)), (float(shares[0]), float(shares[1]))
 
 
-def _coefficient_profile(problem: Problem, search: Search, points: list[Point]) -> pd.DataFrame:
+def _coefficient_profile(
+    problem: SelectionProblem, search: ProfileSearch, points: list[Point]
+) -> pd.DataFrame:
     tables = {
         p.parameters[search.effect]: problem.coefficients(
             search.finished(p), search.held_covariance(p)

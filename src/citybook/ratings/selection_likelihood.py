@@ -27,7 +27,7 @@ _POWERS = ((0, 1, 2), (1, 3, 4), (2, 4, 5))
 """Where the product of any two of 1, z₁ and z₂ lies among 1, z₁, z₂, z₁², z₁z₂ and z₂²."""
 
 
-class Term(NamedTuple):
+class LogitTerm(NamedTuple):
     """Parameters in `slot` that enter a `logit` through `design`, times 1, z₁ or z₂ (`power`)."""
 
     logit: int
@@ -69,7 +69,7 @@ def row_terms(
 
 
 @dataclass(frozen=True)
-class Rows:
+class SelectionRows:
     """A design matrix for each of the first three logits, and what is known of each rating.
 
     The parameters are those of `rating`, then those of `absence`, whose last few are also those
@@ -85,15 +85,17 @@ class Rows:
     @classmethod
     def of(
         cls, rating: np.ndarray, absence: np.ndarray, effect: np.ndarray, events: np.ndarray
-    ) -> "Rows":
+    ) -> "SelectionRows":
         known = np.array([np.isnan(events), events != 1, events != 0], dtype=float)
         return cls(rating, absence, effect, known)
 
     def __len__(self) -> int:
         return len(self.rating)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Rows":
-        return Rows(self.rating[rows], self.absence[rows], self.effect[rows], self.known[:, rows])
+    def __getitem__(self, rows: slice | np.ndarray) -> "SelectionRows":
+        return SelectionRows(
+            self.rating[rows], self.absence[rows], self.effect[rows], self.known[:, rows]
+        )
 
     @property
     def slots(self) -> tuple[slice, slice, slice, slice]:
@@ -102,9 +104,9 @@ class Rows:
         effect = slice(end - self.effect.shape[1], end)
         return slice(0, first), slice(first, end), effect, slice(end, end + 1)
 
-    def terms(self) -> list[Term]:
+    def terms(self) -> list[LogitTerm]:
         designs = self.rating, self.absence, self.effect, np.ones((len(self), 1))
-        return list(map(Term, range(4), designs, self.slots))
+        return list(map(LogitTerm, range(4), designs, self.slots))
 
     def odds(self, parameters: np.ndarray) -> np.ndarray:
         """The odds of y = 1, of no rating if y = 0, and of no rating if y = 1."""
@@ -116,11 +118,11 @@ class Rows:
         return odds_of(logits)
 
     @cached_property
-    def blocks(self) -> list["Rows"]:
+    def blocks(self) -> list["SelectionRows"]:
         """The rows in pieces that fit the cache, stored by column, which multiplies faster."""
         pieces = (self[first : first + BLOCK_ROWS] for first in range(0, len(self), BLOCK_ROWS))
         return [
-            Rows(
+            SelectionRows(
                 np.asfortranarray(p.rating),
                 np.asfortranarray(p.absence),
                 np.asfortranarray(p.effect),
@@ -148,7 +150,7 @@ class Rows:
         return Point(parameters, value, gradient, hessian)
 
 
-def add_curvature(hessian: np.ndarray, terms: list[Term], moments: Any) -> None:
+def add_curvature(hessian: np.ndarray, terms: list[LogitTerm], moments: Any) -> None:
     """Add the chain rule's sum over rows for each pair of terms.
 
     `moments[pair][power]` is each row's second derivative, times a power of the random intercepts.

@@ -7,7 +7,7 @@ import pandas as pd
 
 from citybook.common.errors import InputError
 from citybook.ratings.coding import code_ratings
-from citybook.ratings.formulas import Design, Formula, complete_rows
+from citybook.ratings.formulas import Formula, TermDesign, complete_rows
 from citybook.ratings.logistic import Basis, fit_logistic, term_table
 from citybook.ratings.regression import (
     find_separation,
@@ -15,11 +15,11 @@ from citybook.ratings.regression import (
     require_variety,
     sorted_codes,
 )
-from citybook.ratings.selection_likelihood import ABSENCE, RATING, Rows
+from citybook.ratings.selection_likelihood import ABSENCE, RATING, SelectionRows
 
 
 @dataclass(frozen=True)
-class Terms:
+class NamedTerms:
     """One model's terms, the map from its parameters to them, and those with no estimate."""
 
     names: list[str]
@@ -28,18 +28,18 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Problem:
+class SelectionProblem:
     """The rows sorted by rater, with the predictors' `data`. `start` is the fit for γ = 0."""
 
-    rows: Rows
+    rows: SelectionRows
     events: np.ndarray
     raters: np.ndarray | None
     data: pd.DataFrame
     start: np.ndarray
-    terms: tuple[Terms, Terms]
+    terms: tuple[NamedTerms, NamedTerms]
     event: list[str]
     excluded: dict[str, int]
-    design: Design
+    design: TermDesign
     basis: Basis
 
     @property
@@ -65,7 +65,9 @@ class Problem:
         ]
 
 
-def pose(table: pd.DataFrame, formula: str, missingness: str | None, rater: str | None) -> Problem:
+def pose(
+    table: pd.DataFrame, formula: str, missingness: str | None, rater: str | None
+) -> SelectionProblem:
     """Validate the input of `fit_selection` or `run_em`, and build its matrices."""
     rating = Formula.parse(formula, table)
     outcome = rating.outcome_column
@@ -98,27 +100,27 @@ def pose(table: pd.DataFrame, formula: str, missingness: str | None, rater: str 
     if outcome in rating.columns:
         raise InputError(f'"{outcome}" is on both sides of the formula.')
 
-    rating_design, matrix = Design.learn(rating, data)
+    rating_design, matrix = TermDesign.learn(rating, data)
     basis = Basis.of(matrix[rated])
     matrix = matrix @ basis.transform
     complete_cases, _ = fit_logistic(matrix[rated], events[rated])
     separated = find_separation(complete_cases, rated.sum(), basis, rating_design.names)
-    rating_terms = Terms(rating_design.names, basis.transform, separated | basis.aliased)
+    rating_terms = NamedTerms(rating_design.names, basis.transform, separated | basis.aliased)
 
-    design, _ = Design.learn(absence, data.assign(**{outcome: np.arange(len(data)) % 2.0}))
+    design, _ = TermDesign.learn(absence, data.assign(**{outcome: np.arange(len(data)) % 2.0}))
     if_0, effect = (design.matrix(data.assign(**{outcome: y})) for y in (0.0, 1.0))
     effect = effect - if_0
     absence_terms, if_0, effect, at_random = _absence(design.names, if_0, effect, ~rated)
     start = np.concatenate([complete_cases.parameters, at_random, [0.0]])
-    rows, terms = Rows.of(matrix, if_0, effect, events), (rating_terms, absence_terms)
-    return Problem(
+    rows, terms = SelectionRows.of(matrix, if_0, effect, events), (rating_terms, absence_terms)
+    return SelectionProblem(
         rows, events, raters, data[predictors], start, terms, event, excluded, rating_design, basis
     )
 
 
 def _absence(
     names: list[str], if_0: np.ndarray, effect: np.ndarray, unrated: np.ndarray
-) -> tuple[Terms, np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[NamedTerms, np.ndarray, np.ndarray, np.ndarray]:
     """The terms, both matrices and the starting values. Terms that involve y go last, unscaled."""
     involved = effect.any(axis=0)
     if involved.all():
@@ -135,4 +137,4 @@ def _absence(
     blank = np.zeros(len(names), dtype=bool)
     blank[~involved] = basis.aliased | basis.separated(at_random, len(if_0))
     start = np.append(at_random.parameters, np.zeros(involved.sum()))
-    return Terms(names, transform, blank), matrix, np.ascontiguousarray(effect / sizes), start
+    return NamedTerms(names, transform, blank), matrix, np.ascontiguousarray(effect / sizes), start

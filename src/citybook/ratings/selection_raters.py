@@ -2,7 +2,7 @@
 
 With z₁ and z₂ standard normal, a rater adds σz₁ to the logit of the rating and λ₁z₁ + λ₂z₂ to the
 logit of its absence. Both are integrated out on a grid of nodes, moved to each rater's mode. The
-parameters are those of `Rows`, then σ, λ₁ and λ₂.
+parameters are those of `SelectionRows`, then σ, λ₁ and λ₂.
 """
 
 from itertools import pairwise
@@ -26,8 +26,8 @@ from citybook.ratings.selection_likelihood import (
     ABSENCE,
     RATING,
     TALLY,
-    Rows,
-    Term,
+    LogitTerm,
+    SelectionRows,
     add_curvature,
     row_terms,
 )
@@ -43,7 +43,7 @@ class RaterLikelihood:
     Raters whose rows have the same `fingerprints` are integrated once, and counted many times.
     """
 
-    def __init__(self, rows: Rows, raters: np.ndarray, fingerprints: np.ndarray) -> None:
+    def __init__(self, rows: SelectionRows, raters: np.ndarray, fingerprints: np.ndarray) -> None:
         histories = np.add.reduceat(fingerprints, rater_starts(raters)[:-1])
         _, firsts, counts = np.unique(histories, return_index=True, return_counts=True)
         if len(firsts) < len(histories):
@@ -125,12 +125,12 @@ def _centre(
     return scales
 
 
-def _terms(rows: Rows) -> list[Term]:
+def _terms(rows: SelectionRows) -> list[LogitTerm]:
     """For known intercepts, z₁ and z₂ are just further terms, with σ, λ₁ and λ₂ as coefficients."""
     terms = rows.terms()
     ones, first = terms[TALLY].design, terms[TALLY].slot.stop
     for slot, (logit, power) in enumerate([(RATING, 1), (ABSENCE, 1), (ABSENCE, 2)], first):
-        terms.append(Term(logit, ones, slice(slot, slot + 1), power))
+        terms.append(LogitTerm(logit, ones, slice(slot, slot + 1), power))
     return terms
 
 

@@ -1,68 +1,109 @@
-"""Set the answers side by side: what each assumption about the unrated rows makes of the share."""
+"""What the unrated rows could do to the mean rating, from counts alone and with no model.
+
+If a rating of k has w[k] times some common odds of going unrated, and n[k] rows are rated k, then
+the unrated rows' ratings are in proportion to n[k] × w[k].
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from citybook.ratings.regression import NORMAL_95, SeparationError, fit_ratings
-from citybook.ratings.selection import SelectionFit
+from citybook.common.errors import InputError
+from citybook.common.validation import check_number
+
+_FACTORS = (1, 1.25, 1.5, 2, 3, 4, 6, 10)
 
 
-def share_estimates(
-    events: pd.Series, plain: SelectionFit, joint: SelectionFit | None, *, factor: float
-) -> pd.DataFrame:
-    """The `share` of events under each assumption, with `low` and `high` limits.
+@dataclass(frozen=True)
+class Gaps:
+    """The `counts` of each rating on the `scale`, and the number of rows `unrated`.
 
-    The rows "at random" and "sensitivity" come from the `joint` model if there is one. The second
-    lets an event have from 1 / `factor` to `factor` times the odds of going unrated. Where the
-    maximum is on the boundary, "peak" is the highest local maximum, if there is one.
+    `low` and `high` are the least and greatest mean of all rows, if no rating has more than
+    `odds_factor` times the odds of going unrated that another has. For 0 and 1 the mean is a share.
     """
-    best, reach = joint or plain, np.log(factor)
-    peaks = best.peaks() if best.maximum == "boundary" else []
-    rows = {
-        "naive": (events.mean(), np.nan, np.nan),
-        "at random": best.share_at(0),
-        "selection": (plain.share, *plain.share_interval),
-        **({"joint": (joint.share, *joint.share_interval)} if joint else {}),
-        **({"peak": (best.share_at(peaks[0])[0], np.nan, np.nan)} if peaks else {}),
-        "sensitivity": (np.nan, best.share_at(-reach)[1], best.share_at(reach)[2]),
-        "bounds": (np.nan, events.fillna(0).mean(), events.fillna(1).mean()),
-    }
-    frame = pd.DataFrame(list(rows.values()), pd.Index(rows, name="key"), ["share", "low", "high"])
-    return frame.clip(rows["bounds"][1], rows["bounds"][2])
+
+    scale: np.ndarray
+    counts: np.ndarray
+    unrated: int
+    odds_factor: float
+
+    @property
+    def rows(self) -> int:
+        return int(self.counts.sum() + self.unrated)
+
+    @property
+    def mean(self) -> float:
+        """The mean of the ratings that were given."""
+        return float(self.counts @ self.scale / self.counts.sum())
+
+    @property
+    def low(self) -> float:
+        return float(mean_range(self.counts, self.unrated, self.scale, self.odds_factor)[0])
+
+    @property
+    def high(self) -> float:
+        return float(mean_range(self.counts, self.unrated, self.scale, self.odds_factor)[1])
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The mean if every unrated row had the lowest rating, and if it had the highest."""
+        low, high = (self.counts @ self.scale + self.unrated * self.scale[[0, -1]]) / self.rows
+        return float(low), float(high)
+
+    def curves(self) -> pd.DataFrame:
+        """The `mean` if "low", "high" or "extreme" ratings have `factor` times the others' odds."""
+        records = []
+        for factor in sorted({*_FACTORS, self.odds_factor}):
+            low, high = mean_range(self.counts, self.unrated, self.scale, factor)
+            records += [("low", factor, low), ("high", factor, high)]
+            if len(self.scale) > 2:
+                odds = np.where(np.isin(self.scale, self.scale[[0, -1]]), factor, 1)
+                mean = _mean(self.counts, self.unrated, self.scale, odds[None])[0]
+                records.append(("extreme", factor, mean))
+        return pd.DataFrame(records, columns=["skipped", "factor", "mean"])
+
+    def tipping_point(self, benchmark: float) -> float:
+        """The odds ratio nearest to 1, of higher ratings to lower, that gives this mean, or NaN."""
+        if not self.bounds[0] < benchmark < self.bounds[1]:
+            return np.nan
+        needed = (benchmark * self.rows - self.counts @ self.scale) / self.unrated
+        excess = (self.counts * (self.scale - needed)).cumsum()
+        below, above = excess[:-1], excess[-1] - excess[:-1]
+        ratios = -below[below * above < 0] / above[below * above < 0]
+        return float(ratios[np.abs(np.log(ratios)).argmin()])
 
 
-def sampled_share(events: pd.Series) -> tuple[float, float, float]:
-    """The share of events in a random sample, and its 95% Wilson limits."""
-    share, pull = events.mean(), NORMAL_95**2 / len(events)
-    margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return share, (share + pull / 2 - margin) / (1 + pull), (share + pull / 2 + margin) / (1 + pull)
+def weigh_gaps(ratings: pd.Series, *, odds_factor: float = 4) -> Gaps:
+    """Find how far the missing values of a column of numbers could move its mean.
 
-
-def rival_log_likelihood(table: pd.DataFrame, terms: str, missingness: str) -> float:
-    """The log-likelihood of a rival to the selection model, with as many parameters and γ = 0.
-
-    In place of the rating `y`, its model of absence has the rating's fitted probability.
+    >>> gaps = weigh_gaps(pd.Series([1] * 60 + [0] * 540 + [None] * 400), odds_factor=2)
+    >>> round(gaps.low, 3), round(gaps.high, 3), gaps.bounds
+    (0.081, 0.133, (0.06, 0.46))
     """
-    rating = fit_ratings(table, f"y ~ {terms}")
-    chances = rating.predict(table).fillna(table["y"].mean())
-    rival = table.assign(unrated=table["y"].isna(), chance=chances)
-    try:
-        absence = fit_ratings(rival, f"unrated ~ {missingness} + chance").log_likelihood
-    except SeparationError:
-        absence = 0.0
-    return rating.log_likelihood + absence
+    factor = check_number("odds_factor", odds_factor, least=1)
+    counts = ratings.dropna().infer_objects().value_counts().sort_index()
+    if len(counts) < 2 or counts.index.dtype.kind not in "biuf":
+        raise InputError("The ratings should be numbers, and not all the same. Use code_ratings.")
+    return Gaps(counts.index.to_numpy(float), counts.to_numpy(), int(ratings.isna().sum()), factor)
 
 
-def fragile_terms(
-    fit: SelectionFit, terms: list[str], *, factor: float
-) -> tuple[list[str], list[str]]:
-    """Of the terms that differ clearly from zero at γ = 0: those that stay so, and the others."""
-    paths = fit.coefficient_profile
-    scores = (paths["estimate"] / paths["std_error"]).unstack("term").reindex(columns=terms)
-    at_random = scores.loc[0.0]
-    reach = np.log(factor)
-    ends = scores.apply(lambda path: np.interp([-reach, reach], scores.index, path))
-    within = pd.concat([scores[np.abs(scores.index) <= reach], ends])
-    holds = (within * np.sign(at_random)).min() > NORMAL_95
-    clear = at_random.index[at_random.abs() > NORMAL_95]
-    return [term for term in clear if holds[term]], [term for term in clear if not holds[term]]
+def mean_range(
+    counts: np.ndarray, unrated: ArrayLike, scale: np.ndarray, factor: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The least and greatest mean for each row of `counts`.
+
+    Both come from giving the whole factor to every rating on one side of some cut.
+    """
+    is_above = scale > scale[:-1, None]
+    means = _mean(counts, unrated, scale, np.where([*is_above, *~is_above], factor, 1))
+    return means.min(axis=-1), means.max(axis=-1)
+
+
+def _mean(
+    counts: np.ndarray, unrated: ArrayLike, scale: np.ndarray, odds: np.ndarray
+) -> np.ndarray:
+    """The mean of all rows, for each row of `odds`."""
+    hidden = counts @ (odds * scale).T / (counts @ odds.T)
+    return ((counts @ scale + unrated * hidden.T) / (counts.sum(axis=-1) + unrated)).T

@@ -1,6 +1,8 @@
 """Decide what a table of ratings can support, and write the formulas that the chapter fits."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -17,60 +19,83 @@ from citybook.ratings.regression import (
 )
 
 MOST_LEVELS = 50
+SAMPLE_ROWS = 100_000
+_TIME = ["hour", "weekend"]
 EVENTS_FOR_CURVES = 100
 """A curve has several coefficients, so it needs this many ratings of the rarer kind."""
 
 
 @dataclass(frozen=True)
-class Study:
-    """The rows and predictors that can be modelled, and the reasons for what cannot.
+class RatingStudy:
+    """Every row of the `ratings`, the columns that can be modelled, and why the others cannot.
 
-    `rater` is "rater" or None. `curved` is the predictor, if any, that may have a spline.
+    `rater` and `item` are those columns' names, or None. `curved` is the predictor, if any, that
+    may have a spline. `unused` gives the reason for each column that was named and set aside.
     """
 
+    ratings: Ratings
     table: pd.DataFrame
     predictors: list[str]
-    labels: dict[str, str]
-    missingness: list[str]
     rater: str | None
+    item: str | None
     curved: str | None
     unused: dict[str, str]
-    why_no_rater: str | None
-    why_no_time: str | None
-    excluded: dict[str, int]
 
     @property
-    def rated(self) -> pd.DataFrame:
-        return self.table[self.table["y"].notna()]
+    def routes(self) -> pd.DataFrame | None:
+        return self.ratings.routes
 
     @property
-    def has_weekend(self) -> bool:
-        return "weekend" in self.table
+    def has_time(self) -> bool:
+        return "hour" in self.table
+
+    @cached_property
+    def sample(self) -> pd.DataFrame:
+        """The rated rows that have every column. The side studies use these, or some of them."""
+        return self.some(self.table.dropna(subset=self.table.columns.difference(["item"])))
+
+    @property
+    def is_sampled(self) -> bool:
+        return bool(self.table["y"].count() > SAMPLE_ROWS)
+
+    def some(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """All these rows, or about `SAMPLE_ROWS` of them, keeping each rater's together."""
+        if len(rows) <= SAMPLE_ROWS:
+            return rows
+        units, distinct = pd.factorize(rows[self.rater] if self.rater else rows.index)
+        if len(distinct) * SAMPLE_ROWS < 100 * len(rows):  # too few raters to sample
+            units = np.arange(len(rows))
+        draws = np.random.default_rng(0).random(units.max() + 1)
+        return rows[draws[units] < SAMPLE_ROWS / len(rows)]
 
     def terms(self, *, time: str | None = None, curve: bool = False) -> str:
         """A formula's right side. `time` is "harmonics" or "cyclic", and is used if it can be."""
         spline = f"cr({self.curved}, df=4, constraints='center')"
         terms = [spline if curve and name == self.curved else name for name in self.predictors]
-        if time and not self.why_no_time:
-            terms += ["weekend", f"{time}(hour):weekend"] if self.has_weekend else [f"{time}(hour)"]
+        if time and self.has_time:
+            curve_of_time = f"{time}(hour)"
+            has_weekend = "weekend" in self.table
+            terms += ["weekend", f"{curve_of_time}:weekend"] if has_weekend else [curve_of_time]
         return " + ".join(terms) or "1"
 
-    def missingness_terms(self) -> str:
-        """The terms of the model of absence, less the rating itself."""
-        chosen = replace(self, predictors=[n for n in self.predictors if n in self.missingness])
-        return chosen.terms(time="harmonics" if "hour" in self.missingness else None, curve=True)
+    def only(self, columns: Collection[str]) -> "RatingStudy":
+        """The same study with no predictors, and no time, but those in `columns`."""
+        dropped = [] if "hour" in columns else _TIME
+        table = self.table.drop(columns=dropped, errors="ignore")
+        return replace(self, table=table, predictors=[n for n in self.predictors if n in columns])
 
     def describe(self, term: str) -> str:
         """A term of a formula, in the user's words."""
         name, bracket, level = term.partition("[T.")
         if not bracket or name not in self.predictors:
-            return self.labels.get(term, term)
+            return self.ratings.labels.get(term, term)
         reference = self.table[name].cat.categories[0]
-        return f"{self.labels[name]}: {level.removesuffix(']')} (against {reference})"
+        return f"{self.ratings.labels[name]}: {level.removesuffix(']')} (against {reference})"
 
     def by_rater(self) -> pd.DataFrame:
         """Each rater's `rows`, `ratings` and share `unrated`."""
         counts = self.table.groupby("rater")["y"].agg(rows="size", ratings="count")
+        counts.index = counts.index.astype(int)
         return counts.assign(unrated=1 - counts["ratings"] / counts["rows"])
 
     def habit_dispersion(self) -> float:
@@ -87,67 +112,61 @@ class Study:
         return bool(self.habit_dispersion() < min(0.5, np.exp(-chance)))
 
 
-def plan_study(ratings: Ratings) -> Study:
-    """Set aside columns that cannot be used, then rows with gaps in the others, counting both."""
-    table, names, unused = ratings.table, ratings.names, {}
-    is_rated = table["y"].notna()
-    predictors = [name for name in names if name.startswith("x")]
-    for name in predictors:
-        if reason := _why_empty(table[name], is_rated) or _why_useless(table, name, names[name]):
-            unused[ratings.labels[name]] = reason
-            table = table.drop(columns=name)
-    predictors = [name for name in predictors if name in table]
-    why_no_rater: str | None = "no column of raters was named"
-    if "rater" in table:
-        why_no_rater = _why_no_rater(table.dropna(subset=predictors))
-    why_no_time = "no column of times was named" if "hour" not in table else _why_no_time(table)
-    table = table.drop(columns=["hour", "weekend"] if why_no_time else [], errors="ignore")
+def plan_study(ratings: Ratings) -> RatingStudy:
+    """Set aside the columns that cannot be modelled. Every row stays.
 
-    excluded = dict(ratings.excluded)
-    for name in [*predictors, *["rater"] * (not why_no_rater), *["hour"] * (not why_no_time)]:
-        if (gaps := table[name].isna()).any():
-            excluded[f"no value of “{names[name]}”"] = int(gaps.sum())
-            table = table[~gaps]
-    table = table.reset_index(drop=True)
+    >>> from citybook.ratings import RatingColumns, read_ratings
+    >>> visits = pd.DataFrame({"rating": [1, 0, 0, 1, None], "wait": [1, 2, 4, 3, 9], "shop": "A"})
+    >>> study = plan_study(read_ratings(visits, RatingColumns(predictors=["wait", "shop"])))
+    >>> study.terms(), study.unused
+    ('x1', {'shop': 'it has the same value wherever there is a rating'})
+    """
+    table, names = ratings.table, ratings.names
     rated = table[table["y"].notna()]
-    require_variety(rated["y"].to_numpy(), excluded)
-    if not why_no_rater:
-        why_no_rater = _why_no_rater(table)
-    if "weekend" in table and min(_rarer(rated[rated["weekend"] == w]) for w in (0, 1)) < 30:
-        table = table.drop(columns="weekend")
+    candidates = [name for name in names if name.startswith("x")]
+    reasons = {name: _why_useless(rated, name, names[name]) for name in candidates}
+    predictors = [name for name in candidates if not reasons[name]]
+    gaps = {f'no value of "{names[name]}"': int(rated[name].isna().sum()) for name in predictors}
+    rated = rated.dropna(subset=predictors)
+    require_variety(rated["y"].to_numpy(), gaps)
+    for role in ("rater", "item"):
+        if role in rated and not reasons.setdefault(role, _why_no_effects(rated, role)):
+            rated = rated.dropna(subset=role)
+    if reasons.get("item"):
+        raise InputError(f'Column "{names["item"]}" cannot be ranked: {reasons["item"]}.')
+    if "hour" in rated:
+        reasons["hour"] = _why_no_time(rated)
+    useless = [name for name, reason in reasons.items() if reason]
+    if "weekend" in table and (
+        reasons["hour"] or min(_rarer(rated[rated["weekend"] == w]) for w in (0, 1)) < 30
+    ):
+        useless.append("weekend")
     numeric = [name for name in predictors if table[name].dtype.kind == "f"]
     levels = {name: _ordered(table, name) for name in predictors if name not in numeric}
-    table = table.assign(**levels)
+    table = table.drop(columns=useless).assign(**levels)
     curvable = (name for name in numeric if rated[name].nunique() >= 6)
     curved = next(curvable, None) if _rarer(rated) >= EVENTS_FOR_CURVES else None
-    terms = 4 + len(numeric) + sum(len(column.categories) - 1 for column in levels.values())
-    require_size(len(table), terms + 15 * (not why_no_time))
-    rater = None if why_no_rater else "rater"
-    reasons = (unused, why_no_rater, why_no_time, excluded)
-    return _simplified(
-        Study(table, predictors, ratings.labels, ratings.missingness, rater, curved, *reasons)
-    )
+    require_size(len(table), 1 + len(numeric) + sum(len(c.categories) - 1 for c in levels.values()))
+    rater, item = (role if role in table else None for role in ("rater", "item"))
+    unused = {ratings.labels[name]: reason for name, reason in reasons.items() if reason}
+    return _simplified(RatingStudy(ratings, table, predictors, rater, item, curved, unused))
 
 
-def _simplified(study: Study) -> Study:
+def _simplified(study: RatingStudy) -> RatingStudy:
     """Give up the curve, the time, then the last predictors, while they separate completely."""
     richest = dict.fromkeys(study.terms(time=time, curve=True) for time in ("cyclic", "harmonics"))
-    rated = study.rated
-    # If a sample is not separated then neither is the whole, and a sample is quicker to try.
-    sample = rated.groupby("y").head(500)
-    if study.curved and sample[study.curved].nunique() < 6:
-        sample = rated
-    if not any(_separates(sample, terms) and _separates(rated, terms) for terms in richest):
+    # If a few rows are not separated then neither are all, and a few are quicker to try.
+    rated, few = study.sample, study.sample.groupby("y").head(500)
+    if study.curved and few[study.curved].nunique() < 6:
+        few = rated
+    if not any(_separates(few, terms) and _separates(rated, terms) for terms in richest):
         return study
-    reason = "with the other terms it predicts every rating with certainty (complete separation)"
     if study.curved:
         return _simplified(replace(study, curved=None))
-    if not study.why_no_time:
-        return _simplified(replace(study, why_no_time=reason))
-    *kept, last = study.predictors
-    return _simplified(
-        replace(study, predictors=kept, unused=study.unused | {study.labels[last]: reason})
-    )
+    *kept, last = [*study.predictors, *["hour"] * study.has_time]
+    reason = "with the other columns it predicts every rating with certainty"
+    unused = study.unused | {study.ratings.labels[last]: reason}
+    return _simplified(replace(study.only(kept), unused=unused))
 
 
 def _separates(rows: pd.DataFrame, terms: str) -> bool:
@@ -159,58 +178,51 @@ def _separates(rows: pd.DataFrame, terms: str) -> bool:
 
 
 def _rarer(rows: pd.DataFrame) -> int:
-    return int(min((rows["y"] == 1).sum(), (rows["y"] == 0).sum()))
+    """How many ratings differ from the commonest."""
+    return len(rows) - int(rows["y"].value_counts().max()) if len(rows) else 0
 
 
-def _why_empty(values: pd.Series, is_rated: pd.Series) -> str | None:
-    if values[is_rated].isna().all():
-        return "no rated row has a value of it"
-    if not is_rated.all() and values[~is_rated].isna().all():
-        return "no unrated row has a value of it"
-    return None
-
-
-def _why_useless(table: pd.DataFrame, name: str, column: str) -> str | None:
-    rated = table[["y", name]].dropna()
-    if rated[name].nunique() == 1:
-        return "it has the same value in every rated row"
+def _why_useless(rated: pd.DataFrame, name: str, column: str) -> str | None:
+    rated = rated[["y", name]].dropna()
+    if rated[name].nunique() < 2:
+        return f"it has {'the same' if len(rated) else 'no'} value wherever there is a rating"
     if rated["y"].nunique() == 1:
         return "it is recorded for one kind of rating only"
-    if table[name].dtype.kind == "f":
-        ranges = rated.groupby("y")[name].agg(["min", "max"])
-        separates = ranges["min"].max() > ranges["max"].min()
+    if rated[name].dtype.kind == "f":
+        low, high = rated.groupby("y")[name].agg(["min", "max"]).to_numpy().T
+        separates = (low[1:] > high[:-1]).all() or (high[1:] < low[:-1]).all()
     else:
-        if (levels := table[name].nunique()) > MOST_LEVELS:
+        if (levels := rated[name].nunique()) > MOST_LEVELS:
             raise InputError(
-                f'Column "{column}" has {levels:,} different values, and a predictor that is not '
-                f"a number may have {MOST_LEVELS}. Merge its rare values, or leave it out."
+                f'Column "{column}" has {levels:,} different values, and a predictor that is not a '
+                f'number may have {MOST_LEVELS}. If it is the thing rated, give it as "item". '
+                "Otherwise merge its rare values."
             )
         separates = rated.groupby(name)["y"].nunique().max() == 1
-    return "it predicts every rating with certainty (complete separation)" if separates else None
+    return "it predicts every rating with certainty" if separates else None
 
 
-def _why_no_rater(table: pd.DataFrame) -> str | None:
-    if reason := _why_empty(table["rater"], table["y"].notna()):
-        return reason.replace("has a value of it", "names its rater")
-    rated = table[["rater", "y"]].dropna()
-    return why_no_effects(pd.factorize(rated["rater"])[0], rated["y"].to_numpy(), "rater")
+def _why_no_effects(rated: pd.DataFrame, role: str) -> str | None:
+    rated = rated[[role, "y"]].dropna()
+    if rated.empty:
+        return "it has no value wherever there is a rating"
+    return why_no_effects(pd.factorize(rated[role])[0], rated["y"].to_numpy(), role)
 
 
-def _why_no_time(table: pd.DataFrame) -> str | None:
-    if reason := _why_empty(table["hour"], table["y"].notna()):
-        return reason.replace("a value of it", "a time")
-    rated = table[["hour", "y"]].dropna()
+def _why_no_time(rated: pd.DataFrame) -> str | None:
+    rated = rated[["hour", "y"]].dropna()
     if np.floor(rated["hour"]).nunique() < 6:
         return "the ratings fall in fewer than six different hours of the day"
     if _rarer(rated) < EVENTS_FOR_CURVES:
-        return f"a curve needs at least {EVENTS_FOR_CURVES} ratings of each kind"
+        return f"a curve needs at least {EVENTS_FOR_CURVES} ratings unlike the commonest"
     return None
 
 
 def _ordered(table: pd.DataFrame, name: str) -> pd.Categorical:
     """The reference level is “no” where there is one, else the level that the ratings fix best."""
-    counts = table.groupby(name)["y"].agg(["sum", "count"])
-    evidence = np.minimum(counts["sum"], counts["count"] - counts["sum"])
-    denials = [level for level in counts.index if is_denial(level) and evidence[level]]
+    counts = table.groupby([name, "y"]).size().groupby(name)
+    evidence = counts.sum() - counts.max()
+    denials = [level for level in evidence.index if is_denial(level) and evidence[level]]
     reference = denials[0] if denials else evidence.idxmax()
-    return pd.Categorical(table[name], [reference, *counts.index.drop(reference)])
+    others = sorted(set(table[name].dropna().unique()) - {reference})
+    return pd.Categorical(table[name], [reference, *others])

@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from citybook.ratings.regression import NORMAL_95
+from citybook.ratings.regression import REACH
+from citybook.report import capital
 from citybook.report.style import (
     BLUE,
     GREY,
@@ -25,22 +26,22 @@ MOST_RATERS = 150
 MOST_STRIPES = 700
 
 
-def intercepts(raters: pd.DataFrame, *, noun: str) -> Figure:
+def intercepts(raters: pd.DataFrame, *, rater: str, rating: str) -> Figure:
     """Raters in order of their intercepts and, if any rows are unrated, against that share."""
     ranked = raters.dropna(subset="intercept").sort_values("intercept", kind="stable")
     places = np.unique(np.linspace(0, len(ranked) - 1, MOST_RATERS).round().astype(int))
     shown, has_gaps = ranked.iloc[places], raters["unrated"].any()
-    figure, grid = new_figure(1, 1 + has_gaps, height=2.9, sharey=True, squeeze=False)
+    figure, grid = new_figure(1, 1 + has_gaps, height=2.4, sharey=True, squeeze=False)
     left, right = grid[0, 0], grid[0, -1]
-    margin = NORMAL_95 * shown["sd"]
+    margin = REACH * shown["sd"]
     left.vlines(places + 1, shown["intercept"] - margin, shown["intercept"] + margin, SKY, lw=0.8)
     left.plot(places + 1, shown["intercept"], "o", color=BLUE, markersize=1.8)
     left.locator_params(axis="x", integer=True)
-    left.set(xlabel=f"Rank of the {noun}", ylabel="Intercept (log odds)", title="How they rate")
+    left.set(xlabel=f"Rank of the {rater}", ylabel="Intercept (log odds)")
     if has_gaps:
         sizes = 6 + 40 * shown["rows"] / shown["rows"].max() * (shown["rows"].nunique() > 1)
         right.scatter(shown["unrated"], shown["intercept"], sizes, BLUE, alpha=0.5, linewidths=0)
-        right.set(xlabel="Share left unrated", title="How often they rate", xlim=(-0.03, 1.03))
+        right.set(xlabel=f"Share with no {rating}", xlim=(-0.03, 1.03))
         right.xaxis.set_major_formatter(as_percent)
     for axes in grid.flat:
         axes.axhline(0, color=GREY, linewidth=0.6, zorder=0)
@@ -78,10 +79,12 @@ def separation(predictions: Mapping[str, pd.DataFrame], *, rows: str) -> Figure:
     return figure
 
 
-def time_of_day(curves: pd.DataFrame, names: Mapping[int, str], *, event: str) -> Figure:
+def time_of_day(curves: pd.DataFrame, names: Mapping[int, str], *, measure: str) -> Figure:
     """Each model's curve with its band, over the observed share in each hour."""
+    is_share = "probability" in curves
+    curves = curves.rename(columns={"rating": "probability"})
     days = curves.groupby("weekend")
-    figure, grid = new_figure(1, len(days), height=3.0, sharey=True, squeeze=False)
+    figure, grid = new_figure(1, len(days), height=2.6, sharey=True, squeeze=False)
     for axes, (is_weekend, day) in zip(grid.flat, days, strict=True):
         for model, curve in day.groupby("model"):
             colour, dashes = (BLUE, "-") if model == 4 else (ORANGE, "--")
@@ -97,7 +100,9 @@ def time_of_day(curves: pd.DataFrame, names: Mapping[int, str], *, event: str) -
         axes.set_xticks(range(0, 24, 6), [f"{hour:02}:00" for hour in range(0, 24, 6)])
         axes.grid(axis="y", color=PALE)
     first = grid[0, 0]
-    first.set(ylabel=label(f"Share {event}", 36), ylim=(0, None))
-    first.yaxis.set_major_formatter(as_percent)
+    first.set(ylabel=label(capital(measure), 30))
+    if is_share:
+        first.set_ylim(0, None)
+        first.yaxis.set_major_formatter(as_percent)
     figure.legend(*first.get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure

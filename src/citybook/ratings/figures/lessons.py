@@ -1,6 +1,5 @@
-"""Figures of the studies in which the truth is known."""
+"""Figures that teach: a diagram, and studies in which the truth is known."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -31,26 +30,38 @@ def em_path(history: pd.DataFrame, *, stopped: int, maximum: float, share: float
     return figure
 
 
-def study_runs(runs: pd.DataFrame) -> Figure:
-    """The spread of each method's estimates of the intercept."""
-    estimates = runs[runs["term"] == "intercept"].dropna().groupby("method")["estimate"]
-    figure, axes = new_figure(height=2.9)
-    edges = np.linspace(-1.2, 1.2, 49)
-    heights = {
-        method: np.histogram(values.clip(-1.19, 1.19), edges)[0] for method, values in estimates
-    }
-    tallest = max(counts.max() for counts in heights.values())
-    for place, (method, colour) in enumerate(
-        zip(METHOD_NAMES, (GREY, ORANGE, RED, BLUE), strict=True)
-    ):
-        tops = -place + 0.92 * heights[method] / tallest
-        axes.stairs(tops, edges, baseline=-place, fill=True, color=colour, alpha=0.8)
-        axes.plot(estimates.mean()[method], -place - 0.07, "^", color=INK, markersize=4)
-    axes.axvline(0, color=GREEN, linewidth=1)
-    axes.annotate("Truth", (0, 1.05), (3, 0), textcoords="offset points", color=GREEN)
-    axes.set_yticks(0.15 - np.arange(len(METHOD_NAMES)), list(METHOD_NAMES.values()))
-    axes.tick_params(axis="y", length=0)
-    axes.set(xlabel="Estimated intercept (log odds)", ylim=(-3.25, 1.3), xlim=edges[[0, -1]])
+def why_missing() -> Figure:
+    """What may affect whether a rating is missing, in the three classical cases."""
+    figure, panels = new_figure(1, 3, height=1.7)
+    places = {"Known facts\nx": (0.5, 0.84), "Rating\ny": (0.17, 0.16), "Missing?\nr": (0.83, 0.16)}
+    cases = ("Completely at random", "At random", "Not at random")
+    for count, (axes, title) in enumerate(zip(panels, cases, strict=True), 1):
+        boxes = []
+        for words, place in places.items():
+            edge = {"boxstyle": "round,pad=0.4", "fc": "white", "ec": INK, "lw": 0.8}
+            edge["ls"] = "--" if "Rating" in words else "-"
+            boxes.append(axes.text(*place, words, ha="center", va="center", bbox=edge))
+        for start, end, colour in ((0, 1, INK), (0, 2, INK), (1, 2, RED))[:count]:
+            ends = {"patchA": boxes[start].get_bbox_patch(), "patchB": boxes[end].get_bbox_patch()}
+            arrow = {"arrowstyle": "-|>", "color": colour, "lw": 1.3, **ends}
+            axes.annotate(
+                "", boxes[end].get_position(), boxes[start].get_position(), arrowprops=arrow
+            )
+        axes.set_title(title, loc="center", pad=10)
+        axes.set_axis_off()
+    return figure
+
+
+def against_truth(items: pd.DataFrame) -> Figure:
+    """Each item's plain `average`, and its `estimate` with its interval, against its `truth`."""
+    figure, (left, right) = new_figure(1, 2, height=2.7, sharex=True)
+    sizes = 5 + 45 * items["ratings"] / items["ratings"].max()
+    left.scatter(items["truth"], items["average"], sizes, GREY, lw=0)
+    right.axline((0, 0), slope=1, color=GREEN, lw=1)
+    right.vlines(items["truth"], items["lower"], items["upper"], BLUE, lw=0.6, alpha=0.4)
+    right.scatter(items["truth"], items["estimate"], sizes, BLUE, lw=0)
+    left.set(title="Plain average (stars)", xlabel="True quality (log odds)")
+    right.set(title="Fitted effect, with its 90% interval", xlabel="True quality (log odds)")
     return figure
 
 
