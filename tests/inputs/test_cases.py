@@ -257,6 +257,6 @@ def test_both_readers_merge_the_same_ids():
     trips = pd.read_csv(CASES / "trailing-zero/with-positions.csv", dtype=str)
     trips["starttime"] = pd.date_range("2024-03-04 00:01", periods=len(trips), freq="47min")
     flows, pickups = read_flows(trips), count_pickups(trips)
-    assert flows.history.sum() == len(trips)
+    assert flows.record.totals.sum() == len(trips)
     departures = dict(zip(pickups.zones.index, pickups.weeks.total_counts.sum(axis=0), strict=True))
     assert departures == flows.places["departures"].to_dict()
