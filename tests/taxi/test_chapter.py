@@ -34,7 +34,7 @@ def test_a_report_names_the_week_that_it_missed_in_the_users_words(run_chapter):
     assert "missed the week from 24 March 2025 (72% below the forecast)" in report.text
     assert "How many hires to expect, 31 March to 9 April 2025" in report.text
     assert "pickup" not in report.text.split("References")[0].lower()
-    assert "Gibbs" not in report.text
+    assert "dock-hours with no row" in report.text and "Gibbs" not in report.text
     rows = pd.read_csv(CASE / "hours.csv", parse_dates=["hour"])
     assert_backtest_is_of(report, rows["hour"], rows["zone"], rows["count"])
     hours, roster, rates = (table(report, name) for name in ("forecast", "roster", "rates"))

@@ -66,6 +66,13 @@ def test_a_simple_rule_that_wins_on_totals_is_named(pickups):
     assert "here the same as last week did better, with 80" in report.text
 
 
+def test_a_first_holiday_is_called_a_guess(pickups):
+    for holidays, is_first in (["2024-03-27"], True), (["2024-03-06", "2024-03-27"], False):
+        forecast, report = taxi.forecast_demand(pickups, holidays=holidays), Listener()
+        narration.backtest(report, pickups, forecast, taxi.judge_forecast(forecast))
+        assert ("untested guess" in report.text) == is_first
+
+
 def test_an_untested_forecast_says_so(pickups):
     narration.backtest(report := Listener(), pickups, taxi.forecast_demand(pickups.weeks[:2]), None)
     assert "untested" in report.text

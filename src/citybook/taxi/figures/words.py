@@ -1,5 +1,6 @@
 """The user's words for what is counted, and where."""
 
+import re
 from dataclasses import dataclass
 
 import geopandas as gpd
@@ -46,6 +47,14 @@ class ZoneWords:
     def moment(self, hour: pd.Timestamp) -> str:
         """An hour or a day in words, such as "Friday 3 January at 18:00"."""
         return day_name(hour) + (f" at {hour:%H}:00" if self.hourly else "")
+
+    def reworded(self, reasons: dict[str, int]) -> dict[str, int]:
+        """Counts by reason, with the user's word in place of "zone"."""
+        forms = {"zone": self.zone.one, "zones": self.zone.many}
+        return {
+            re.sub(r"(?<!time )\bzones?\b", lambda word: forms[word[0]], why): n
+            for why, n in reasons.items()
+        }
 
     def find(self, wanted: str) -> str:
         """The id of the zone with this id or name."""

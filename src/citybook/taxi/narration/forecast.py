@@ -101,7 +101,7 @@ def _day_finding(report: Report, forecast: DemandForecast) -> None:
         f" ({span_name(dates[0], dates[-1])[:-5]})"
         if (dates[-1] - dates[0]).days < len(dates)
         else name.replace("A special date", "your special dates")
-        for name, dates in special.index.groupby(special).items()
+        for name, dates in sorted(special.index.groupby(special).items(), key=lambda one: one[1][0])
     ]
     if len(days) > 1 or named:
         report.finding(
@@ -244,6 +244,9 @@ def backtest(
     )
     report.trust(
         _missed_weeks(verdict, forecast),
+        "Those weeks had no holiday or special date, so the allowance for one is an untested guess."
+        if len(forecast.occasions) and not forecast.past_days["occasion"].str.len().any()
+        else "",
         "Days more than a week ahead were not tested." if len(forecast.days) > 7 else "",
     )
     report.figure(

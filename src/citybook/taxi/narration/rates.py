@@ -31,8 +31,8 @@ def record(report: Report, pickups: Pickups) -> None:
     """What was read, from which columns, and what was left out or assumed."""
     words, weeks, hours = ZoneWords.of(report, pickups), pickups.weeks, pickups.exposure
     total, cell = weeks.total_counts.sum(), f"{words.zone.one}-{words.period.one}"
-    report.exclude(pickups.excluded)
-    report.adjust(pickups.adjusted)
+    report.exclude(words.reworded(pickups.excluded))
+    report.adjust(words.reworded(pickups.adjusted))
     report.describe_data()
     if not report.dataset:
         report.assume(str(pickups.time_example or ""))
