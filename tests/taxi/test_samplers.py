@@ -136,6 +136,13 @@ def test_convergence_statistics_match_an_autoregression():
     assert summary["r_hat"][:2].max() < 1.01 < 1.2 < summary.loc["apart", "r_hat"]
 
 
+def test_a_single_chain_that_drifts_is_seen_to():
+    noise = np.random.default_rng(0).normal(size=(1001, 1, 2))
+    noise[500:, 0, 1] += 2
+    r_hat = convergence(draws_frame(noise, ["level", "drifting"]))["r_hat"]
+    assert r_hat["level"] < 1.01 < 1.2 < r_hat["drifting"]
+
+
 def test_a_seed_fixes_the_draws(totals):
     runs = [taxi.fit_learned(totals, draws=5, warmup=5, seed=seed).draws for seed in (1, 1, 2)]
     assert runs[0].equals(runs[1])
