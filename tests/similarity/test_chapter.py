@@ -4,9 +4,11 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+from operating import operate
 from scipy.spatial.distance import cdist
 
 from citybook.common.resources import book_root
+from citybook.similarity import simulate_stores
 
 CHAPTER = "site-similarity"
 ODD_NAME = "<b>=Café</b> *$x$ | {{y}}"
@@ -230,3 +232,17 @@ def test_the_listing_of_library_calls_runs(town):
     exec(listing, names)
     assert names["twins"].skill.iloc[0, 0] == 1
     assert len(names["fit"].held_out) == 40
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("positions", [[], ["lon", "lat"]])
+def test_stores_get_an_explorer_with_or_without_positions(
+    run_chapter, browser, tmp_path, positions
+):
+    stores = simulate_stores(60).drop(columns=positions)
+    stores.set_axis([f"Store {n}" for n in range(60)]).to_csv(
+        tmp_path / "stores.csv", index_label="name"
+    )
+    report = run_chapter(CHAPTER, data=tmp_path / "stores.csv", outcome="sales")
+    assert report.results["values"]["outcome_r2"] > report.results["values"]["outcome_r2_ridge"]
+    assert operate(browser, report.folder / "report.html", report.folder / "tables") == 1

@@ -183,3 +183,9 @@ def test_every_check_fails_when_its_code_is_broken(town, search_of, monkeypatch,
     assert all(passes().values())
     monkeypatch.setattr(*fault)
     assert not passes()[check]
+
+
+def test_the_checks_hold_for_wide_catchments_on_long_straight_borders(town, search_of):
+    areas = town(20, 60, count=6, side=5)
+    search = search_of(areas, position=[22, 62], zoom=7, catchment_km=100, **VARIABLES)
+    assert all(error < limit for error, limit in checks.measure_errors(search).values())

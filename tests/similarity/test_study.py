@@ -255,6 +255,7 @@ def test_weights_are_found_by_column_or_label(town):
         ({"columns": SiteColumns(extensive=["people"], intensive=["people"])}, "cannot be both"),
         ({"columns": SiteColumns(intensive=["rent"], population="folk")}, 'no column "folk"'),
         ({"target": pd.DataFrame({"people": [1], "income": [2]})}, "with no area"),
+        ({"target": pd.DataFrame({"lon": [50.05], "lat": [0.05]})}, "swapped"),
         ({"target": pd.DataFrame({"name": ["A"]})}, 'no column "people"'),
         ({"columns": SiteColumns(intensive=["rent"], outcome="Rent")}, "is the outcome"),
         ({"columns": SiteColumns(intensive=["rent"], outcome="sale")}, 'no column "sale"'),

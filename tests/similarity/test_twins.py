@@ -292,3 +292,10 @@ def test_a_trials_verdict_allows_for_chance_and_for_size(gain, error, verdict):
         pd.DataFrame(), overall, pd.Series({"ours": gain}), pd.Series({"ours": error}), 9, {}
     )
     assert trial.verdict("ours") == verdict
+
+
+def test_distances_survive_a_site_that_is_exactly_the_average():
+    table = pd.DataFrame({"x": [-2.0, 0, 2]})
+    assert score_twins(fit_ppca(table), table[1:2], table).distance[1].tolist() == pytest.approx(
+        [2, 0, 2]
+    )

@@ -25,11 +25,11 @@ class Ground:
 
     def __init__(self, polygons: NDArray[np.object_]) -> None:
         lon, lat, start, owner, sign = edges(polygons)
+        if max(np.abs(at[start + 1] - at[start]).max() for at in (lon, lat)) > _LONGEST_EDGE:
+            lon, lat, start, owner, sign = edges(shapely.segmentize(polygons, _LONGEST_EDGE))
         band = grid.band_km2(lat)
         middle = (lon[start] + lon[start + 1]) / 2 - lon[start[np.searchsorted(owner, owner)]]
         self.km2 = np.bincount(owner, sign * middle / 360 * (band[start + 1] - band[start]))
-        if max(np.abs(at[start + 1] - at[start]).max() for at in (lon, lat)) > _LONGEST_EDGE:
-            lon, lat, start, owner, sign = edges(shapely.segmentize(polygons, _LONGEST_EDGE))
         first = np.searchsorted(owner, np.arange(len(polygons) + 1))
         self._outlines = in_space(lon, lat), start, sign, first
         self._tree = shapely.STRtree(polygons)

@@ -1,5 +1,7 @@
 """Measurements behind the chapter's checks, each made by another route than the result's own."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import shapely
@@ -84,7 +86,10 @@ def catchment_error(layer: SiteFile, spots: pd.DataFrame, radius_km: float) -> f
     )
     rims = np.stack(ELLIPSOID.fwd(x, y, bearing, metres)[:2], axis=-1)
     rims[..., 0] = (rims[..., 0] - lon[:, None] + 180) % 360 + lon[:, None] - 180
-    both = layer.ground.under(lon, lat, radius_km), clipped(layer.tree, shapely.polygons(rims))
+    circles = shapely.polygons(rims)
+    near = np.unique(layer.tree.query(circles)[1])
+    direct = clipped(shapely.STRtree(shapely.segmentize(layer.shapes[near], 0.01)), circles)
+    both = layer.ground.under(lon, lat, radius_km), replace(direct, polygon=near[direct.polygon])
     ours, theirs = (pd.Series(each.km2).groupby([each.cell, each.polygon]).sum() for each in both)
     return float(np.max(ours.sub(theirs, fill_value=0).abs().to_numpy(), initial=0)) / (
         np.pi * radius_km**2

@@ -205,7 +205,8 @@ def score_twins(
     # perfect twin when the site is itself the average target.
     negligible = 1e-12 * (1 if whiten else np.sqrt(ensemble.variances[0]))
     score[score < negligible] = 0
-    score /= np.maximum(baseline, negligible)
+    baseline = np.maximum(baseline, negligible)
+    score /= baseline
     skill = np.subtract(1, score, out=score).round(12, out=score)
     return Twins(
         pd.DataFrame(skill.T, targets.index, sites.index, copy=False),

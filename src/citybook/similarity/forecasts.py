@@ -40,7 +40,8 @@ def judge_forecasts(tested: pd.DataFrame) -> ForecastVerdict:
     """
     scores = r_squared(tested)
     squares = tested[scores.index].sub(tested["actual"], axis=0) ** 2
-    losses = squares.groupby(tested["group"]).sum()
+    # The root keeps one group with a few huge outcomes from hiding a gain in all the others.
+    losses = squares.groupby(tested["group"]).sum() ** 0.5
     inside = tested["actual"].between(tested["lower"], tested["upper"])
     # Neighbours miss together, so they are worth fewer independent cases.
     spread = ((inside - inside.mean()).groupby(tested["group"]).sum() ** 2).sum()

@@ -112,7 +112,10 @@ class Describer:
         elif file.geometry is not None:
             about["lon"], about["lat"] = shapely.get_coordinates(file.shapes).T
         describe = partial(self._around if self.catchment_km else self._at, about)
-        values = self._joined(self.inputs.layers_for(file), describe, own)
+        values = self._joined(layers := self.inputs.layers_for(file), describe, own)
+        if layers and file.geometry is not None and values.isna().all(axis=None):
+            names = file.table.name, layers[0].table.name
+            require_overlap(file.geometry, layers[0].geometry, names)
         if self.inputs.columns.outcome:
             about["outcome"] = self._outcome(file, partial(self._at, about), own)
         return Region(values, about, file, zoom)

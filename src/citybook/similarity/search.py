@@ -128,8 +128,9 @@ def vary_search(search: TwinSearch) -> pd.DataFrame:
     """Whether each twin of the first 20 sites survives each change to the search.
 
     The columns have a `kind` and a `change`: the `scale` of the grid and catchments, one step down
-    and up; the other choice of `whitening`; and each `variable` dropped in turn. To survive is to
-    stay on the list or, if the list holds every candidate, to rank no lower.
+    (unless there are over 250,000 cells) and up; the other choice of `whitening`; and each
+    `variable` dropped in turn. To survive is to stay on the list or, if the list holds every
+    candidate, to rank no lower.
 
     >>> from citybook.similarity import example_search
     >>> vary_search(example_search()).columns.unique("kind").tolist()
@@ -156,8 +157,9 @@ def _variations(
     gridded = study.target.source.has_polygons and study.inputs.layers
     if gridded or study.catchment_km or study.inputs.points:
         for change, step in (("smaller", 1), ("larger", -1)):
-            crowded = step > 0 and len(study.target.values) > _MOST_TO_REGRID
-            other = study.rescaled(0 if crowded else step, _STRETCH**-step)
+            if step > 0 and len(study.target.values) > _MOST_TO_REGRID:
+                continue
+            other = study.rescaled(step, _STRETCH**-step)
             found = search.sites.locate(other)
             rows = scale(other.target.values[other.target.about["listable"]])
             skill = ensemble.rescore(scale(found.values.reindex(names)), rows).skill

@@ -217,7 +217,7 @@ def _name_landmarks(city: Map, target: Region, twins: gpd.GeoSeries) -> None:
     named = target.places.about.iloc[evenly(len(target.places.about), 500)]
     at, taken = city.positions(_spots(target, named.index)), city.positions(twins)
     low, size = np.array(city.bounds[:2]), np.subtract(city.bounds[2:], city.bounds[:2])
-    inside = (np.abs(at - low - size / 2) < 0.38 * size).all(axis=1)
+    inside = (np.abs(at - low - size * (0.5, 0.55)) < 0.35 * size).all(axis=1)
     for _ in range(_LANDMARKS):
         if (room := _room(at, taken) * inside).max() > 0.24 * size.max():
             (x, y), text = at[room.argmax()], style.label(named["place"].iloc[room.argmax()], 14)

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from citybook.report import Column, Report, about, join, number, plural, strong
+from citybook.report import Column, Report, about, join, number, plural, see, strong
 from citybook.similarity import figures, summaries
 from citybook.similarity.forecasts import TwinForecast
 from citybook.similarity.narration.data import outcome_name
@@ -107,10 +107,8 @@ def _forecast_finding(report: Report, listed: pd.DataFrame, forecast: TwinForeca
     name, actual = outcome_name(report), forecast.fit.held_out["actual"]
     if not forecast.verdict.predicts:
         report.finding(
-            f"Twins give no clear guide to {name}, so the list shows no forecast. The "
-            "best guess for",
-            f"any place is the average of the {plural(len(actual), 'known site')}, "
-            f"{about(actual.mean(), 3)}.",
+            f"Twins give no clear guide to {name}, so the list shows no forecast.",
+            f"The {plural(len(actual), 'known site')} average {about(actual.mean(), 3)}.",
         )
         return
     first, top = listed.loc[1], listed.loc[listed["predicted"].idxmax()]
@@ -185,6 +183,11 @@ def _tables(report: Report, search: TwinSearch, listed: pd.DataFrame, useful: bo
     tables = [listed.loc[site].drop(columns="row") for site in search.shown]
     captions = [f"The twins of {site}.{note if useful else ''}" for site in search.shown]
     rows = min(len(tables[0]), 10)
+    if len(tables) > 1:
+        report.say(
+            f"{see('tbl-shortlist', start=True)} lists the twins of {search.shown[0]}, and "
+            f"{see('tbl-twins-2')} those of {search.shown[1]}."
+        )
     report.table(
         "shortlist", listed.drop(columns="row"), captions[0], columns, rows=rows, main=True
     )

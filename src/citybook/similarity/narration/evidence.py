@@ -93,7 +93,8 @@ def match(search: TwinSearch, site: str) -> list[str]:
     ways = (f"{emphasis(name)} ({'higher' if own[name] > 0 else 'lower'})" for name in far[:2])
     missed = typical[typical >= summaries.CLOSE].nlargest(len(typical)).index
     return [
-        f"{twin} matches {site} on {some_of(len(own) - len(far), len(own), 'variable')}."
+        f"{twin} matches {site} on {some_of(len(own) - len(far), len(own), 'variable')}"
+        + (" known for both." if gaps.loc[1].hasnans else ".")
         if len(own)
         else "",
         f"It differs most in {join(ways)}." if len(far) else "",

@@ -77,7 +77,7 @@ def outcome(report: Report, forecast: TwinForecast | None) -> None:
             "ridge regression."
         ),
     )
-    if verdict.ridge.outcome == "better" and verdict.predicts and len(heavy):
+    if verdict.predicts and verdict.r_squared.idxmax() == "predicted" and len(heavy):
         report.say(
             f"Twins gain on ridge regression ({see('tbl-outcome-test')}) by matching mainly "
             f"on {join(map(emphasis, heavy))}."
@@ -102,16 +102,18 @@ def outcome(report: Report, forecast: TwinForecast | None) -> None:
 
 def _results(verdict: ForecastVerdict) -> list[str]:
     ours, ridge, mean = (about(verdict.typical_miss[n], 3) for n in ("predicted", "ridge", "mean"))
+    line, ahead = verdict.ridge.outcome, verdict.r_squared["predicted"] > verdict.r_squared["ridge"]
+    if line == ("worse" if ahead else "better"):  # in most groups, but not overall
+        line = "too few"
     misses = f"The typical miss is {ours}, against {mean} for guessing the known sites’ average"
     if not verdict.predicts:
-        line = (
-            _AGAINST_LINE["worse"].format(ridge)
-            if verdict.ridge.outcome == "worse" and verdict.r_squared["ridge"] > 0.1
-            else ""
-        )
-        return [f"{misses}, so twins have not shown that they predict anything here.", line]
+        better = line == "worse" and verdict.r_squared["ridge"] > 0.1
+        return [
+            f"{misses}. That is no clear gain, so twins have not shown that they predict anything.",
+            _AGAINST_LINE[line].format(ridge) if better else "",
+        ]
     held = (
         f"The ranges held for {percent(verdict.coverage.share)}, "
         f"{_RANGES[verdict.coverage.outcome]}."
     )
-    return [f"{misses}.", _AGAINST_LINE[verdict.ridge.outcome].format(ridge), held]
+    return [f"{misses}.", _AGAINST_LINE[line].format(ridge), held]
