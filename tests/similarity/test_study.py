@@ -196,7 +196,7 @@ def test_a_catchment_describes_sites_cells_and_points_alike(layer, cell_box):
     density = 4e3 / halves.to_crs(6933).area.sum() * 1e6
     site = locate_sites(study, position=[x, y]).values.iloc[0]
     assert site.tolist() == pytest.approx([density, 25, 3 / np.pi], rel=1e-5)
-    assert study.origin.cells.values["income"].round(1).nunique() == 4
+    assert study.origin.cells.values["income"].between(10.01, 29.99).sum() == 20
 
 
 def test_a_catchment_that_only_grazes_the_areas_is_not_described(town):

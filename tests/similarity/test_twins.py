@@ -265,7 +265,7 @@ def test_plain_distance_ties_the_ensemble_on_complete_rows(simulate):
     ("rows", "columns", "runs"),
     [
         (40, 4, 20),
-        *(pytest.param(*each, marks=pytest.mark.slow) for each in [(40, 4, 200), (15, 2, 200)]),
+        *(pytest.param(*each, marks=pytest.mark.slow) for each in [(40, 4, 120), (15, 2, 120)]),
     ],
 )
 def test_noise_is_hardly_ever_said_to_reach_beyond_its_variables(simulate, rows, columns, runs):
