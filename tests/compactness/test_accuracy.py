@@ -242,3 +242,9 @@ def test_the_planes_match_proj(lon, lat):
 def test_a_shape_measures_the_same_alone_and_among_others(cities):
     together = measure(cities[:60])
     assert measure(cities[41:42]).to_numpy() == pytest.approx(together[41:42].to_numpy(), 1e-12)
+
+
+def test_the_estimated_error_is_cautious(cities):
+    found, truth = measure(cities[::8]), measure(cities[::8], tolerance=1e-11)
+    assert ((found["cohesion"] / truth["cohesion"] - 1).abs() < found["numerical_error"]).all()
+    assert found["numerical_error"].max() <= 1e-7

@@ -138,8 +138,7 @@ def measure(
         found = _measure_on_earth(degrees, centres[block], tolerance)
         values[block] = np.column_stack([found.get(name, np.nan * block) for name in columns])
 
-    batch = shapely.get_num_coordinates(polygons[rows]).cumsum() // _BLOCK
-    blocks = [rows[members] for members in pd.Series(batch).groupby(batch).indices.values()]
+    blocks = _blocks(polygons)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         # PROJ stays on this thread, because it is slow to start on another.
         list(pool.map(fill, blocks, (in_degrees(polygons[block], shapes.crs) for block in blocks)))
@@ -179,9 +178,10 @@ def quick_scores(shapes: gpd.GeoDataFrame | gpd.GeoSeries) -> pd.DataFrame:
     polygons, repairs = valid_polygons(shapes)
     if not shapes.crs.is_projected:
         raise InputError("The shapes are in degrees. Project them with to_crs, or use measure.")
-    scores = pd.DataFrame(np.nan, shapes.index, ["polsby_popper", "reock", "convex_hull"])
-    if (real := ~shapely.is_missing(polygons)).any():
-        scores[real] = pd.DataFrame(outline_scores(Outlines.of(polygons[real]))).to_numpy()
+    values = np.full((3, len(shapes)), np.nan)
+    for block in _blocks(polygons):
+        values[:, block] = [*outline_scores(Outlines.of(polygons[block])).values()]
+    scores = pd.DataFrame(values.T, shapes.index, ["polsby_popper", "reock", "convex_hull"])
     scores.attrs = {"adjusted": repairs}
     return scores
 
@@ -221,6 +221,13 @@ def leading_index(table: pd.DataFrame) -> Index:
     index = PROXIMITY if "cohesion" not in table and "proximity" in table else COHESION
     require_columns(table.columns, [index.name], "The table")
     return index
+
+
+def _blocks(polygons: np.ndarray) -> list[Integers]:
+    """The rows that have a polygon, in batches of about equal work."""
+    rows = np.flatnonzero(~shapely.is_missing(polygons))
+    batch = shapely.get_num_coordinates(polygons[rows]).cumsum() // _BLOCK
+    return np.split(rows, np.flatnonzero(np.diff(batch)) + 1) if len(rows) else []
 
 
 def _measure_outlines(

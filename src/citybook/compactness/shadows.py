@@ -29,7 +29,7 @@ def mean_distance_between(
     gaps = mean_gaps(outlines, _directions(_FEWEST_DIRECTIONS[type(outlines)]))
     while True:
         distances[unfinished] = np.pi / 2 * gaps.mean(axis=1)
-        errors[unfinished] = _relative_error(gaps)
+        errors[unfinished] = _relative_error(gaps, 1 if isinstance(outlines, Dots) else 0.5)
         rough = (errors > tolerance)[unfinished]
         if not rough.any():
             return distances, errors
@@ -110,11 +110,12 @@ def _directions(count: int) -> Floats:
     return ODD_ANGLE + np.pi * np.arange(count) / count
 
 
-def _relative_error(gaps: Floats) -> Floats:
+def _relative_error(gaps: Floats, fading: float) -> Floats:
     """The average misses only ripples too fine for its directions, which the finest seen exceed.
 
+    It misses a pair at twice their frequency, and a solid's ripples fade at least as its square.
     Whatever the shape, M directions cannot err by more than a straight line's π² / (12 M²).
     """
     ripples = np.abs(np.fft.rfft(gaps))
     finest = ripples[:, -ripples.shape[1] // 4 :].max(axis=1) / np.maximum(ripples[:, 0], 1e-300)
-    return np.minimum(finest, np.pi**2 / (12 * gaps.shape[1] ** 2) * 1.001)
+    return np.minimum(fading * finest, np.pi**2 / (12 * gaps.shape[1] ** 2) * 1.001)
