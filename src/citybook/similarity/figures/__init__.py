@@ -7,7 +7,7 @@ from citybook.similarity.figures.charts import (
     trial_errors,
     twin_bars,
 )
-from citybook.similarity.figures.maps import grid_maps, piece_map, twin_maps
+from citybook.similarity.figures.maps import grid_maps, nearby_sites, piece_map, twin_maps
 from citybook.similarity.figures.sketches import correlated_cloud, filled_gap, nested_keys
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "filled_gap",
     "forecasts",
     "grid_maps",
+    "nearby_sites",
     "nested_keys",
     "piece_map",
     "trial_errors",

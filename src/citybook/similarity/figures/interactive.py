@@ -46,7 +46,7 @@ def explorer(
         colour = alt.condition(chosen("place"), alt.value(style.RED), alt.value(style.BLUE))
         bars = own.transform_filter(f"{listed} || {chosen('place')}").mark_bar()
         panel = bars.encode(
-            x=alt.X("distance:Q", title=DIFFERENCE),
+            x=alt.X("distance:Q", title=DIFFERENCE, axis=alt.Axis(tickCount=5)),
             y=alt.Y("place:N", sort="x", title=None),
             color=colour,
         ).properties(title=title, height=240)

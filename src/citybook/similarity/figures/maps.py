@@ -96,6 +96,14 @@ def framed_rows(search: TwinSearch, places: pd.DataFrame) -> pd.Index:
     return near.index.union(places.loc[places["rank"] <= MOST_TWINS, "row"]).unique()
 
 
+def nearby_sites(search: TwinSearch) -> gpd.GeoSeries:
+    """The shown sites that lie among or beside the candidates, and so belong on the map."""
+    spots = search.sites.parts.loc[search.shown].reindex(columns=["lon", "lat"])
+    ground = search.study.target.about.reindex(columns=["lon", "lat"])
+    spots = spots[(spots.ge(ground.min() - 0.1) & spots.le(ground.max() + 0.1)).all(axis=1)]
+    return gpd.GeoSeries.from_xy(spots["lon"], spots["lat"], crs=LON_LAT)
+
+
 def backdrop(study: SiteStudy) -> gpd.GeoSeries | None:
     """The polygons that describe the target, if they are few enough to draw under it."""
     own = study.target.source
@@ -110,7 +118,7 @@ def twin_maps(search: TwinSearch, places: pd.DataFrame, *, tiles: str | None) ->
     places = places.assign(shade=shades(places))
     listed = search.best.table.loc[sites, "cell"].groupby("site").head(MOST_TWINS)
     near = framed_rows(search, places)
-    frame = _outermost(_spots(target, near))
+    frame = _outermost(pd.concat([_spots(target, near), nearby_sites(search)], ignore_index=True))
     margin, width = (
         0.1 if len(near) > MOST_TWINS else 0.3,
         min(4.6, 0.82 * style.WIDTH / len(sites)),

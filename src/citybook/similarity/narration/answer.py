@@ -149,11 +149,9 @@ def _figure(report: Report, search: TwinSearch, places: pd.DataFrame, useful: bo
         if mapped
         else figures.twin_bars(search, places)
     )
-    spots, ground = search.sites.parts, search.study.target.about
-    starred = mapped and "lon" in spots and (spots["lon"] - ground["lon"].mean()).abs().min() < 1
     caption = [
         "The twins. Darker places are more like the site." if mapped else "The twins.",
-        "Stars mark the sites." if starred else "",
+        "Stars mark the sites." if len(figures.nearby_sites(search)) else "",
         "A difference of 0 is identical, and two places picked at random differ by about",
         f"{number(pd.Series(search.ordinary).median(), 1)}.",
         f"On the web you can choose among the best {number(len(offered) // len(sites))}."

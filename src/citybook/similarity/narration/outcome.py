@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from citybook.report import Column, Report, about, emphasis, join, number, percent, plural, see
+from citybook.report import Column, Report, about, emphasis, join, number, percent, plural
 from citybook.similarity import figures
 from citybook.similarity.forecasts import ForecastVerdict, TwinForecast
 from citybook.similarity.narration.data import outcome_name, region_names
@@ -77,11 +77,8 @@ def outcome(report: Report, forecast: TwinForecast | None) -> None:
             "ridge regression."
         ),
     )
-    if verdict.predicts and verdict.r_squared.idxmax() == "predicted" and len(heavy):
-        report.say(
-            f"Twins gain on ridge regression ({see('tbl-outcome-test')}) by matching mainly "
-            f"on {join(map(emphasis, heavy))}."
-        )
+    if verdict.predicts and len(heavy):
+        report.say(f"The forecast chooses its twins mainly by {join(map(emphasis, heavy))}.")
     report.export("outcomes", fit.held_out)
     report.exclude({f"{reason}, in the forecast": count for reason, count in fit.excluded.items()})
     scores = verdict.r_squared
