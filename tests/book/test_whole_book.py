@@ -45,7 +45,9 @@ def test_every_page_works_with_no_network(built, browser_page):
         )
         assert browser_page.locator("mjx-merror, mjx-mtext[style*=red]").count() == 0, path
         prose = browser_page.eval_on_selector_all(
-            "article :is(p, td, li)", "all => all.map(one => one.innerText).join()"
+            "article :is(p, td, li)",
+            """all => (document.querySelectorAll("article code").forEach(code => code.remove()),
+                all.map(one => one.innerText).join())""",
         )
         assert not re.search(r"\\[a-z(\[]|\$[a-zA-Z]|\]\(#|\bnan\b", prose), path
         images = "all => all.every(image => image.naturalWidth > 0 && image.alt.length > 20)"

@@ -93,7 +93,7 @@ def test_every_page_links_the_pdf_and_gives_the_right_year(built, visit, width):
 def test_downloads_are_named_for_their_page_and_described(built, visit):
     items = visit("again.html").locator(".downloads li")
     described = dict(text.split(" ", 1) for text in items.all_inner_texts())
-    assert "All of Table 2.1, with the columns name, side, area." in described["again-areas.csv"]
+    assert "All of Table 2.1. Areas up to Large." in described["again-areas.csv"]
     assert "for a GIS" in described["again-squares.gpkg"]
     for link in items.locator("a[download]").all():
         assert (built / "_build/html" / link.get_attribute("href")).name == link.inner_text()

@@ -27,7 +27,7 @@ def library_reference(packages: Sequence[str]) -> str:
 
 
 class _Section:
-    """One package. `classes` holds those that it describes, by the path of their definition."""
+    """One package. `_classes` holds those that it describes, by the path of their definition."""
 
     def __init__(self, module: Any) -> None:
         self._module = module
@@ -36,13 +36,11 @@ class _Section:
         self._functions = [member for member in members if member.is_function]
         self._classes = {member.path: member for member in members if member.is_class}
         self._values = [member for member in members if member.is_attribute]
-        waiting = [*self._functions, *self._classes.values()]
-        while waiting:
-            one = waiting.pop()
-            for result in _results(one):
-                if result.path not in self._classes:
-                    self._classes[result.path] = result
-                    waiting.append(result)
+        for function in self._functions:
+            self._classes |= {result.path: result for result in _results(function)}
+        for one in list(self._classes.values()):
+            for method in (member for member in _public_members(one) if member.is_function):
+                self._classes |= {result.path: result for result in _results(method)}
 
     def write(self) -> Iterator[str]:
         yield f"## {self._module.path}"
@@ -68,9 +66,13 @@ class _Section:
         members = _public_members(one)
         fields = []
         for field in (member for member in members if member.is_attribute):
-            kind = f"`{field.annotation}`" if field.annotation else ""
             links = self._links(field)
+            if _results(field) and not (links or field.docstring):
+                continue  # the model's own workings
+            kind = f"`{field.annotation}`" if field.annotation else ""
             meaning = _text(field.docstring.value.split("\n\n")[0]) if field.docstring else ""
+            if links.startswith(f"[{kind}]"):
+                kind, links = links, ""
             about = " ".join(filter(None, [kind, meaning, links and f"See {links}."]))
             fields.append(f"- **`{field.name}`** {about}")
         yield "\n".join(fields)
@@ -85,7 +87,8 @@ class _Section:
         return f"sec-{self._module.name}-{kind}{member.name}"
 
     def _links(self, member: Any) -> str:
-        return ", ".join(f"[`{one.name}`](#{self._label(one)})" for one in _results(member))
+        described = (one for one in _results(member) if one.path in self._classes)
+        return ", ".join(f"[`{one.name}`](#{self._label(one)})" for one in described)
 
 
 def _definition(member: Any) -> Any:
@@ -101,9 +104,7 @@ def _public_members(one: Any) -> list[Any]:
 
 
 def _results(member: Any) -> list[Any]:
-    """The library's own classes that a function returns, a field holds, or a class leads to."""
-    if member.is_class:
-        return [result for inner in _public_members(member) for result in _results(inner)]
+    """The library's own classes that a function returns, or a field holds."""
     annotation = member.returns if member.is_function else member.annotation
     found = {}
     for name in annotation.iterate(flat=True) if isinstance(annotation, griffe.Expr) else ():

@@ -4,13 +4,14 @@ Sphinx's own search leads to the top of a page, and needs a web server for its e
 """
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from docutils import nodes
 
-_NOT_WORDS = (nodes.section, nodes.raw, nodes.math, nodes.math_block, nodes.comment)
+_NOT_WORDS = (nodes.section, nodes.raw, nodes.math_block, nodes.comment)
 
 
 def setup(app: Any) -> dict[str, bool]:
@@ -23,9 +24,10 @@ def setup(app: Any) -> dict[str, bool]:
                 "page": sections[0][0].astext(),
                 "title": section[0].astext(),
                 "link": f"{name}.html#{section['ids'][0]}",
-                "text": " ".join("".join(_words(section[1:])).split()),
+                "text": " ".join("".join(_words(sorted(section[1:], key=_is_code))).split()),
             }
             for section in sections
+            if section["ids"][0] != "downloads"
         ]
 
     def write(_app: Any, _error: object) -> None:
@@ -37,10 +39,16 @@ def setup(app: Any) -> dict[str, bool]:
     return {"parallel_read_safe": True}
 
 
+def _is_code(node: nodes.Node) -> bool:
+    return isinstance(node, nodes.literal_block)  # prose makes the better excerpt
+
+
 def _words(children: list[nodes.Node]) -> Iterator[str]:
     for child in children:
         if isinstance(child, nodes.Text):
             yield child.astext()
+        elif isinstance(child, nodes.math):
+            yield re.sub(r"\\(math|text|operator)[a-z]*|[\\{}]", "", child.astext())
         elif not isinstance(child, _NOT_WORDS):
             yield from _words(child.children)
             yield "" if isinstance(child, nodes.Inline) else " "

@@ -15,7 +15,7 @@ import yaml
 from rich.filesize import decimal
 
 from citybook.common.errors import listing
-from citybook.common.markup import escape, fenced, one_line
+from citybook.common.markup import escape, fenced, one_line, unescape
 from citybook.publish.blocks import (
     PANELS,
     Block,
@@ -109,19 +109,21 @@ def _downloads(document: Document, outputs: Path, site: Path) -> str:
     """Copy a page's outputs into the site, named for the page, and describe them."""
     if not outputs.is_dir():
         return ""
-    tables = {block.label for block in document.every_block if isinstance(block, NumberedTable)}
+    tables = (block for block in document.every_block if isinstance(block, NumberedTable))
+    captions = {table.label: unescape(table.caption).partition(". ")[0] for table in tables}
     (site / "downloads").mkdir(parents=True, exist_ok=True)
     items = []
     for path in sorted(outputs.rglob("*.*"), key=lambda path: (len(path.parts), path)):
         name = f"{document.name}-{path.name}"
         shutil.copyfile(path, site / "downloads" / name)
         about = _OUTPUTS.get(path.name) or "A map layer, for a GIS."
-        if path.suffix == ".csv":
+        if path.suffix == ".csv" and (label := f"tbl-{path.stem}") in captions:
+            number = f"{{numref}}`{qualified(document.name, label)}`"
+            about = f"All of {number}. {escape(captions[label].rstrip('.'))}."
+        elif path.suffix == ".csv":
             with path.open(encoding="utf-8", newline="") as file:
-                columns = escape(listing(next(csv.reader(file), []), most=12).replace('"', ""))
-            label = qualified(document.name, f"tbl-{path.stem}")
-            whole = f"All of {{numref}}`{label}`" if f"tbl-{path.stem}" in tables else "A table"
-            about = f"{whole}, with the columns {columns}."
+                columns = listing(next(csv.reader(file), [])).replace('"', "")
+            about = f"A table with the columns {escape(columns)}."
         link = f'<a download href="downloads/{name}">`{name}`</a>'
         items.append(f"- {link} ({decimal(path.stat().st_size, precision=0)}). {about}")
     listed = _directive("container", "downloads", {}, "\n".join(items))

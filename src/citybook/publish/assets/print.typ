@@ -114,7 +114,8 @@
   show link: set text(black)
   page({
     text(21pt, accent, weight: "bold")[Contents]
-    set text(9.5pt)
+    set text(9pt)
+    set par(leading: 0.5em)
     columns(2, outline(title: none, target: heading.where(level: 1).or(heading.where(level: 2, outlined: true))))
   })
 }
