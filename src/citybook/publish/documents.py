@@ -40,7 +40,7 @@ def book_documents(
             elif page.is_rerun:
                 title, blocks = _case_study(runs[page.name])
             else:
-                title, blocks = _titled(page, notebook_blocks(runs[page.name].notebook))
+                title, blocks = _chapter(runs[page.name])
             parent = page.chapter if page.is_rerun else None
             documents.append(Document(page.name, title, blocks, part.numbered, parent, not marks))
     return documents
@@ -48,13 +48,20 @@ def book_documents(
 
 def report_document(run: Executed) -> Document:
     """One run on its own: the answer and its evidence, or with `full` the whole chapter."""
-    title, blocks = _titled(run.page, notebook_blocks(run.notebook))
+    title, blocks = _chapter(run)
     if run.page.full:
-        blocks.sort(key=lambda block: getattr(block, "role", "") not in ("findings", "trust"))
         return Document(run.page.name, title, blocks)
     if computed := [] if run.page.title else shown(run.notebook, "title"):
         title = computed[-1]["title"]
     return Document(run.page.name, title, _answer_first(blocks))
+
+
+def _chapter(run: Executed) -> tuple[str, list[Block]]:
+    """The notebook in its own order, except that the findings come before the first code."""
+    title, blocks = _titled(run.page, notebook_blocks(run.notebook))
+    start = next((n for n, block in enumerate(blocks) if not isinstance(block, Prose)), 0)
+    rest = sorted(blocks[start:], key=lambda b: getattr(b, "role", "") not in ("findings", "trust"))
+    return title, blocks[:start] + rest
 
 
 def _titled(page: Page, blocks: list[Block]) -> tuple[str, list[Block]]:
