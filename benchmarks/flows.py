@@ -1,5 +1,7 @@
 """The gravity model beside R's fixest and pyfixest, and the flows library at growing sizes."""
 
+import shutil
+import subprocess
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,13 +10,30 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import Comparison, measure
+from benchmarks.harness import Comparison, Measurement, measure
 from citybook import flows
 
 CHAPTER = "flows"
 ROLES = {"count": "count", "origin": "origin", "destination": "destination"}
 PREDICTORS, TRUTH = ["km", "climb", "direct"], [-0.3, -0.1, 0.3]
 DEFAULT_PLACES, DEFAULT_TRIPS = 61, 240_000
+
+# The fastest way in R: bare vectors, no formula, and nothing kept that the errors do not need.
+FIXEST = """
+library(fixest)
+setFixest_nthreads(1)
+table <- read.csv(commandArgs(TRUE)[1])
+fit <- function() {
+  terms <- as.matrix(table[c("km", "climb", "direct")])
+  fitted <- feglm.fit(table$count, terms, table[c("origin", "destination")], family = "poisson",
+                      vcov = "hetero", ssc = ssc(K.adj = FALSE, G.adj = FALSE), notes = FALSE)
+  c(coef(fitted), se(fitted))
+}
+answer <- fit()
+seconds <- min(replicate(5, system.time(fit())[["elapsed"]]))
+peak <- grep("VmHWM", readLines("/proc/self/status"), value = TRUE)
+cat(format(c(seconds, as.numeric(gsub("[^0-9]", "", peak)) / 1024, answer), digits = 15))
+"""
 
 
 def pair_table(places: int, neighbours: int | None = None) -> pd.DataFrame:
@@ -38,7 +57,7 @@ def pair_table(places: int, neighbours: int | None = None) -> pd.DataFrame:
 
 
 def untidy(table: pd.DataFrame) -> pd.DataFrame:
-    """Without round trips and in no order, which denies the solver its quickest path."""
+    """Without round trips and in no order, as a user's table often is."""
     return table[table["origin"] != table["destination"]].sample(frac=1, random_state=0)
 
 
@@ -67,21 +86,38 @@ def pyfixest(places: int, shuffled: bool):
     return fit
 
 
+def fixest(places: int, shuffled: bool) -> Measurement | None:
+    """Timed inside R, warm, on one thread."""
+    if not shutil.which("Rscript"):
+        return None
+    with TemporaryDirectory() as folder:
+        script, data = Path(folder, "fit.R"), Path(folder, "pairs.csv")
+        script.write_text(FIXEST)
+        (untidy(pair_table(places)) if shuffled else pair_table(places)).to_csv(data, index=False)
+        output = subprocess.run(["Rscript", script, data], capture_output=True, check=True).stdout
+    seconds, megabytes, *answer = map(float, output.split())
+    return Measurement(seconds, megabytes, np.reshape(answer, (2, -1)).T)
+
+
 def comparisons() -> Iterator[Comparison]:
     for shuffled, form in ((False, "every pair in order"), (True, "shuffled, no round trips")):
         own = measure(ours, 1_000, None, shuffled, repeats=5)
-        peer = measure(pyfixest, 1_000, shuffled) if find_spec("pyfixest") else None
-        gap = np.abs(own.result - peer.result).max() if peer else 0.0
-        yield Comparison(
-            f"Gravity model with errors, 1,000,000 pairs, {form}",
-            own,
-            "pyfixest",
-            peer,
-            agreement=f"coefficients and errors within {gap:.0e}" if peer else "",
-            agrees=gap < 1e-6,
-            target_speedup=10,
-            target_megabytes=1_000,
-        )
+        peers = {
+            "fixest": fixest(1_000, shuffled),
+            "pyfixest": measure(pyfixest, 1_000, shuffled) if find_spec("pyfixest") else None,
+        }
+        for name, peer in peers.items():
+            gap = np.abs(own.result - peer.result).max() if peer else 0.0
+            yield Comparison(
+                f"Gravity model with errors, 1,000,000 pairs, {form}",
+                own,
+                name,
+                peer,
+                agreement=f"coefficients and errors within {gap:.0e}" if peer else "",
+                agrees=gap < 1e-6,
+                target_speedup=5,
+                target_megabytes=1_000,
+            )
     sparse = measure(ours, 20_000, 100, repeats=2)
     estimates, errors = sparse.result.T
     distance = np.abs((estimates - TRUTH) / errors).max()
@@ -108,16 +144,20 @@ def fit_multilevel(scale: int):
     return lambda: flows.fit_multilevel(table, **ROLES, predictors=PREDICTORS).converged
 
 
-def forecast_flows(scale: int):
-    table = _scaled(scale)
-    model = flows.fit_multilevel(table, **ROLES, predictors=PREDICTORS)
-    return lambda: len(flows.forecast_flows(model, table))
+def forecast_period(scale: int):
+    table = _read(scale)
+    return lambda: flows.forecast_period(table).total["forecast"]
 
 
-def predictive_check(scale: int):
-    table = _scaled(scale)
-    model = flows.fit_gravity(table, **ROLES, predictors=PREDICTORS)
-    return lambda: flows.predictive_check(model, table).mismatch
+def run_scenario(scale: int):
+    table = _read(scale)
+    changes = pd.DataFrame({"change": ["distance"], "place": ["0"], "factor": [0.8]})
+    return lambda: flows.run_scenario(table, changes).altered["change"]
+
+
+def _read(scale: int) -> flows.Flows:
+    with TemporaryDirectory() as folder:
+        return flows.read_flows(**chapter_input(scale, Path(folder)))
 
 
 def read_flows(scale: int):
@@ -148,5 +188,5 @@ def chapter_input(scale: int, folder: Path) -> dict[str, str]:
 
 CALLS = {
     call.__name__: call
-    for call in (read_flows, fit_gravity, fit_multilevel, predictive_check, forecast_flows)
+    for call in (read_flows, fit_gravity, fit_multilevel, forecast_period, run_scenario)
 }

@@ -153,6 +153,12 @@ def test_stated_totals_are_met(town, kinds):
     assert places["after"].sum() == pytest.approx(places["arrivals_after"].sum())
 
 
+def test_a_factor_is_of_the_total_before_any_opening(town):
+    opening = {"change": "open", "place": "Quay", "lon": 10.02, "lat": 10.02}
+    places = run(town, opening, {"change": "departures", "place": "Z4", "factor": 1.5}).places
+    assert places.at["Z4", "after"] == pytest.approx(1.5 * places.at["Z4", "before"])
+
+
 def test_a_new_place_takes_most_from_its_neighbours_and_a_closed_one_gives_back(town):
     spot = {"lon": 10.02, "lat": 10.02}
     opening = {"change": "open", "place": "Quay"} | spot

@@ -18,7 +18,7 @@ from citybook.flows.network import Flows
 from citybook.flows.record import Record
 from citybook.flows.shares import Past
 
-_FEWEST_BACKTESTS, _MOST_BACKTESTS = 2, 10
+_FEWEST_BACKTESTS, _MOST_BACKTESTS = 3, 10
 _PAIRS_TO_BACKTEST = 1_000_000  # in all the backtests together
 _LONGEST_HORIZON = 3_660
 

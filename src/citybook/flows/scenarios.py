@@ -85,10 +85,17 @@ def run_scenario(
         sized = with_masses(flows.pairs, **ends, masses=flows.attributes)
         powers = mass_powers(fit_family(sized, **options)).fillna(0)
     model = _Model(flows, rows, fit, planned, powers)
-    before, after = model.run()
-    # Each source of doubt is pushed to both ends of its own interval. The swings add in square.
-    change = model.sums(after - before)
-    pushed = [model.sums(np.subtract(*model.run(**push)[::-1])) - change for push in model.pushes()]
+    try:
+        before, after = model.run()
+        # Each source of doubt is pushed to both ends of its own interval. The swings add in square.
+        runs = (model.run(**push) for push in model.pushes())
+        change = model.sums(after - before)
+        pushed = [model.sums(new - old) - change for old, new in runs]
+    except InputError as error:
+        raise InputError(
+            "The scenario leaves totals that no flows on these pairs can meet, since some places "
+            "would have too few partners for their trips. Try a smaller change."
+        ) from error
     swings = np.reshape(pushed, (-1, 2, len(change)))
     down, up = (
         np.hypot.reduce((side * swings).max(axis=1, initial=0), initial=0) for side in (-1, 1)
@@ -214,7 +221,8 @@ class _Model:
         codes = np.array([self.ends.origin, self.ends.destination])
         new, closed = self._touching(self.planned.new), self._touching(self._closed)
         now, growth = self._totals(flows), self._growth(powers)
-        stated = np.array([self._stated(kind, was) for kind, was in zip(TOTALS, now, strict=True)])
+        old = self._totals(flows * ~self.is_new)
+        stated = np.array([self._stated(kind, was) for kind, was in zip(TOTALS, old, strict=True)])
         is_stated = ~np.isnan(stated)
         factors = np.where(is_stated, ratio(stated, now), growth)
         is_old = ~self.planned.places.index.isin(self.planned.new)

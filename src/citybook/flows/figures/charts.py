@@ -1,7 +1,6 @@
 """Charts of predictive checks, of distance decay, of dispersion and of forecasts."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,19 +24,20 @@ _DATA_GREY = "#C9CDD2"
 
 def checks_figure(checks: Mapping[str, PredictiveCheck], words: Words) -> Figure:
     """A panel for each model's predictive check."""
-    rows = -(-len(checks) // 2)
-    figure, axes = style.new_figure(rows, 2, height=0.6 + 1.9 * rows, sharey=True, squeeze=False)
-    for panel, (name, check) in zip(axes.flat, checks.items(), strict=False):
-        _draw_check(panel, name, check)
-    for panel in axes[:, 0]:
-        panel.set_ylabel("Share of pairs")
-    figure.supxlabel(_band_title(words), fontsize=8.5)
-    entries = axes[0, 0].get_legend_handles_labels()
-    if len(checks) % 2:
-        axes[-1, -1].set_axis_off()
-        axes[-1, -1].legend(*entries, loc="center")
-    else:
-        figure.legend(*entries, loc="outside upper center", ncols=3)
+    figure, axes = style.new_figure(1, len(checks), height=2.5, sharey=True)
+    for panel, (name, check) in zip(axes, checks.items(), strict=True):
+        shares, position = check.shares, np.arange(len(check.shares))
+        panel.bar(position, shares["actual"], color=_DATA_GREY, width=0.9, label="Data")
+        panel.fill_between(
+            position, shares["low"], shares["high"], color=style.BLUE, alpha=0.3, lw=0
+        )
+        panel.plot(position, shares["middle"], color=style.BLUE, lw=1, label="Replicates")
+        panel.set_title(name)
+        panel.set_xticks(position[1::2], map(short_number, shares.index[1::2]))
+    axes[0].set_ylabel("Share of pairs")
+    axes[0].yaxis.set_major_formatter(as_percent)
+    axes[-1].legend(loc="upper right")
+    figure.supxlabel(f"{capital(words.trips)} on a pair (the start of each band)", fontsize=8.5)
     return figure
 
 
@@ -173,25 +173,3 @@ def calibration_figure(bands: pd.DataFrame, words: Words) -> Figure:
     )
     figure.supxlabel(f"Forecast {words.trips} on a pair", fontsize=8.5)
     return figure
-
-
-def _draw_check(axes: Any, name: str, check: PredictiveCheck) -> None:
-    shares, position = check.shares, np.arange(len(check.shares))
-    axes.bar(position, shares["actual"], color=_DATA_GREY, width=0.9, label="Data")
-    axes.plot(position, shares["fitted"], color=style.ORANGE, ls="--", lw=1, label="Fitted values")
-    axes.fill_between(position, shares["low"], shares["high"], color=style.BLUE, alpha=0.3, lw=0)
-    axes.plot(position, shares["middle"], color=style.BLUE, lw=1, label="Replicates")
-    axes.set_title(style.label(name, 38, lines=1))
-    axes.yaxis.set_major_formatter(as_percent)
-    _band_ticks(axes, shares.index.to_numpy(), every=1 if len(shares) < 11 else 2)
-
-
-def _band_title(words: Words) -> str:
-    return f"{capital(words.trips)} on a pair (the start of each band)"
-
-
-def _band_ticks(axes: Any, bands: np.ndarray, every: int = 1) -> None:
-    texts = [
-        short_number(least) * (band < 3 or band % every == 0) for band, least in enumerate(bands)
-    ]
-    axes.set_xticks(np.arange(len(bands)), ["<0", *texts[1:]])

@@ -11,21 +11,25 @@ from citybook.report.explorer import Explorer, Menu, Plan, chosen, live_title, r
 from citybook.report.text import capital
 
 MOST_PAIRS = 12_000
-_NUMBERS = {
-    "forecast": Column("Forecast", 1),
-    "lower": Column("90% interval from", 0),
-    "upper": Column("to", 0),
-    "last": Column("Simple rule", 1),
-}
 
 
 def pair_explorer(
-    forecasts: pd.DataFrame, start: tuple[str, str], words: Words, atlas: Atlas | None
+    forecasts: pd.DataFrame,
+    start: tuple[str, str],
+    interval: str,
+    words: Words,
+    atlas: Atlas | None,
 ) -> Explorer:
     """`forecasts` is the exported table of the next period, and `start` the pair shown first."""
+    numbers = {
+        "forecast": Column("Forecast", 1),
+        "lower": Column(f"{capital(interval)} from", 0),
+        "upper": Column("to", 0),
+        "last": Column("Last count", 1),
+    }
     first = (forecasts["origin"] == start[0]) & (forecasts["destination"] == start[1])
     kept = forecasts["forecast"].mask(first, float("inf")).nlargest(MOST_PAIRS).index
-    frame = forecasts.loc[kept, ["origin", "destination", *_NUMBERS]]
+    frame = forecasts.loc[kept, ["origin", "destination", *numbers]]
     frame = frame.astype({"origin": str, "destination": str})
     names = pd.Series({p: capital(words.place_name(p)) for p in words.flows.places.index})
     names = names.sort_values(kind="stable")
@@ -54,4 +58,4 @@ def pair_explorer(
         for side, label, place in zip(("origin", "destination"), ("From", "To"), start, strict=True)
     ]
     absent = "This pair is not in the figure."
-    return Explorer(frame, _NUMBERS, table="next-period", menus=menus, panels=panels, absent=absent)
+    return Explorer(frame, numbers, table="next-period", menus=menus, panels=panels, absent=absent)

@@ -159,7 +159,7 @@ class Atlas:
         busy = whole[whole.isin([*top["one"], *top["other"], *named])]
         if len(busy) < 2 or self._sides(busy).max() > 0.65 * self._sides(whole).max():
             return [_View(None, whole)]
-        closer = _View("The largest flows", busy, has_circles=False)
+        closer = _View("A closer look", busy, has_circles=False)
         return [_View(f"All {self.words.places}", whole, False), closer][not totals.any() :]
 
     def _sides(self, ids: pd.Index) -> Floats:

@@ -16,7 +16,7 @@ from citybook.flows.figures import charts
 from citybook.flows.narration import verdicts
 from citybook.flows.narration.data import Narrator, map_note
 from citybook.flows.outlook import FlowOutlook
-from citybook.report import Column, Noun, about, capital, code, date, number, percent
+from citybook.report import Column, Noun, about, capital, code, date, number, percent, see
 
 _DAY = Noun("day")
 
@@ -66,7 +66,7 @@ def outlook(story: Narrator, forecast: FlowOutlook) -> None:
         f"Forecasts for {when}, from one origin to its busiest destinations, with the {interval} of"
         f" each. On the web, {reach} pairs can be looked up.",
         alt="A row for each destination, with its forecast and a bar for the interval.",
-        interactive=explorer.pair_explorer(table, start, words, story.atlas),
+        interactive=explorer.pair_explorer(table, start, interval, words, story.atlas),
     )
     if len(closed := places.index[places["status"] == "closed"]):
         report.assume(
@@ -195,6 +195,11 @@ def scores(story: Narrator, tested: FlowScores) -> None:
             ),
         },
     )
+    if tested.rule == LAST and 0 < rmse[LAST] < rmse.drop([LAST, FORECAST]).min():
+        report.say(
+            f"No model in {see('tbl-errors')} beats the last counts on its own. What the models",
+            "leave out of a pair tends to last, so a forecast must use the pair’s own count.",
+        )
     if np.isfinite(covered["fair"]):
         below, above = (round(covered[side], 3) for side in ("below", "above"))
         report.say(
@@ -224,6 +229,11 @@ def calibration(story: Narrator, tested: FlowScores, held_out: FlowOutlook | Non
         " gains. Right: fair coverage, with the allowance for drift and without it.",
         alt="Bars of the change in error and lines of coverage, by the size of the forecast.",
     )
+    if len(bands) > 1 and bands["error_ratio"].iloc[-1] > 1:
+        report.say(
+            f"On the {number(bands['pairs'].iloc[-1])} busiest pairs the forecast did worse than",
+            f"the last counts ({see('fig-calibration')}). Large counts have little luck to remove.",
+        )
     if hindsight:
         report.record(drift_in_hindsight=hindsight.sd)
         report.say(
