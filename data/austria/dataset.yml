@@ -1,5 +1,6 @@
 chapter: flows
 title: Migration between the nine regions of Austria, 2006
+question: How much does distance deter a move of home between Austria’s regions?
 description: >-
   The data are moves of home between the nine regions of Austria in 2006, from Taylor Oshan’s primer
   on spatial interaction models. Moves within a region were not recorded, so those rows are left out.

@@ -1,5 +1,6 @@
 chapter: flows
 title: Bike-share trips between 42 San Francisco stations, 2015 and 2016
+question: Can any model forecast next year’s bike trips better than this year’s counts do?
 description: >-
   The data are bike trips between the stations of Bay Area Bike Share in San Francisco, as Dani
   Arribas-Bel prepared them. “2015” is the year to August 2015, and “2016” is the year after it.
