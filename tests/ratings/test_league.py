@@ -41,6 +41,7 @@ def test_a_few_items_with_many_ratings_are_told_apart(make_stars):
     table = make_stars(9000, 300, 3, sds=(0.5, 0))
     table["y"] = np.minimum(table["y"] + (table["what"] == 2) * (table.index % 3 == 0), 5)
     league, *_ = league_of(table)
+    assert list(league["score"]) == pytest.approx(list(league["average"]), abs=0.03)
     assert league["verdict"].to_dict() == {"2": "above", "0": "below", "1": "below"}
     assert (league["high"] - league["low"]).max() < 0.2
 
@@ -59,9 +60,10 @@ def test_each_move_has_its_reason(make_stars):
     lucky = pd.DataFrame({"who": usual, "what": 102, "x": 0.0, "y": 5})
     silent = pd.concat([lucky, *[lucky.assign(y=np.nan)] * 9]).assign(what=103)
     never = lucky.assign(what=104, y=np.nan)
-    league, *_ = league_of(pd.concat([table, lucky, silent, never]), predictors=["x"])
-    reasons = league.loc[["100", "101", "102", "103"], "reason"]
-    assert list(reasons) == ["raters", "conditions", "few", "unrated"]
+    divisive = table[:1500].assign(what=105, y=np.resize([5, 5, 1], 1500))
+    league, *_ = league_of(pd.concat([table, lucky, silent, never, divisive]), predictors=["x"])
+    reasons = league.loc[["100", "101", "102", "103", "105"], "reason"]
+    assert list(reasons) == ["raters", "conditions", "few", "unrated", "shape"]
     assert league.loc["100", "score"] > league.loc["100", "average"] + 0.5
     assert league.index[-1] == "104" and league.loc["104", "verdict"] == "few"
 

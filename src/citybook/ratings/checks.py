@@ -10,9 +10,7 @@ from citybook.ratings.model import RatedSample, likelihood_of
 from citybook.ratings.regression import RatingsFit
 from citybook.ratings.sensitivity import Gaps
 
-WIDEST_SPREAD = 5
-"""Beyond this, effects all but decide the ratings, and no integral over them is precise."""
-
+_WIDEST_SPREAD = 5
 _MOST_ROWS = 10_000
 
 
@@ -23,6 +21,12 @@ class Discrepancy(NamedTuple):
     @property
     def is_small(self) -> bool:
         return bool(self.size <= self.allowed)
+
+
+def is_rough(fit: RatingsFit) -> bool:
+    """Whether the fit did not settle, or has effects too wide for any integral to be precise."""
+    widest = max(fit._solution.raters.spread, fit._solution.items.spread)
+    return widest > _WIDEST_SPREAD or not fit.converged
 
 
 def uncounted_rows(read: int, gaps: Gaps, fit: RatingsFit) -> Discrepancy:

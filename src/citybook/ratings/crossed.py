@@ -63,7 +63,7 @@ class Precision:
         if self.split and size:
             owners = np.repeat(first.indices.astype(np.int64), np.diff(second.indptr))
             pairs, slots = np.unique(owners * size + second.indices, return_inverse=True)
-            self._to_pairs = sparse.csr_array((second.data, slots, second.indptr))
+            self._to_pairs = sparse.csr_array((second.data, slots.astype(np.int32), second.indptr))
         self._owners, columns = np.divmod(pairs, max(size, 1))
         starts = self._owners.searchsorted(np.arange(self.split + 1))
         shape = (self.split, size)
@@ -121,8 +121,8 @@ class CrossedLikelihood:
         order += [index for index in range(len(factors)) if index not in order]
         blocks += [factors[index] for index in order] + [sparse.csr_array((len(events), 0))]
         self._precision = Precision(*blocks[:2])
-        self._effects = sparse.hstack(blocks, format="csr")
-        self._squares = self._effects.power(2)
+        self._effects = sparse.hstack([factors[index] for index in order], format="csr")
+        self._squares = self._effects if len(simple) == len(factors) else self._effects.power(2)
         self._factor_of = np.repeat(order, [sizes[index] for index in order])
         self._last: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
 
@@ -138,9 +138,9 @@ class CrossedLikelihood:
 
     def __call__(self, parameters: np.ndarray) -> CrossedPoint:
         design, effects, terms = self._design, self._effects, self._design.shape[1]
-        spreads, fixed = parameters[terms:], design @ parameters[:terms]
+        spreads = parameters[terms:]
         prior = 1 / (spreads**2 + _LEAST_VARIANCE)[self._factor_of]
-        modes, chances, height = self._mode(fixed, prior, parameters)
+        modes, chances, height = self._mode(design @ parameters[:terms], prior, parameters)
         weights, residuals = chances * (1 - chances), self._events - chances
         log_determinant, leverage, variances = self._precision.update(weights, prior)
         value = height + (np.log(prior).sum() - log_determinant) / 2
@@ -149,39 +149,60 @@ class CrossedLikelihood:
         skew = weights * (1 - 2 * chances)
         tilt = -leverage * skew / 2
         adjoint, scores = self._precision.solve(tilt @ effects), residuals @ effects
-        by_term = (residuals + tilt - weights * (effects @ adjoint)) @ design
+        echo = effects @ adjoint
+        by_term = (residuals + tilt - weights * echo) @ design
         by_effect = (scores**2 - prior * (1 - prior * variances[2])) / 2 + prior * adjoint * scores
         by_variance = np.bincount(self._factor_of, by_effect)
         gradient = np.append(by_term, 2 * spreads * by_variance)
+        # The second derivative of log det H, taking H to be diagonal where it is squared.
+        bend = leverage * weights * (1 - 6 * weights) / 2 + skew * echo
+        own = variances[0] * (skew @ self._squares)
+        lost = ((leverage * skew) ** 2 / 2 - bend) @ self._squares + own**2 / 2
+        del chances, residuals, tilt, leverage, echo  # each is as long as the data
 
+        hessian, slopes = self._curvature(spreads, scores, weights, skew, bend, variances[0])
+        hessian[terms:, terms:] += 2 * np.diag(by_variance)
+        self._last = parameters, modes, slopes
+
+        # No posterior is quite normal. These are the first corrections to its mean and variance.
+        means = modes + adjoint
+        variances[2] *= np.exp((variances[2] * lost).clip(-1, 1))
+        is_item = self._factor_of == len(spreads) - 1
+        with_mean = self._precision.solve(is_item / is_item.sum())
+        back = np.argsort(self._factor_of, kind="stable")
+        posterior = means[back], slopes[back], variances[:, back], with_mean[back]
+        return CrossedPoint(parameters, value, gradient, hessian, *posterior)
+
+    def _curvature(
+        self,
+        spreads: np.ndarray,
+        scores: np.ndarray,
+        weights: np.ndarray,
+        skew: np.ndarray,
+        bend: np.ndarray,
+        alone: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The Hessian, less the part that comes from τ = σ², and the slopes of the mode."""
+        effects, terms = self._effects, self._design.shape[1]
         # A spread acts like one more term, whose value in each row is ∂η/∂σ.
         growth = 2 * scores[:, None] * np.diag(spreads)[self._factor_of]
-        columns = [*design.T, *(effects @ growth).T]
+        columns = [*self._design.T, *(effects @ column for column in growth.T)]
         slopes = -self._precision.solve(np.transpose([(weights * c) @ effects for c in columns]))
-        # The second derivative of log det H, taking H to be diagonal where it is squared.
-        bend = leverage * weights * (1 - 6 * weights) / 2 + skew * (effects @ adjoint)
-        hessian, swells = np.empty((len(parameters),) * 2), np.zeros_like(slopes)
+        hessian, swells = np.empty((len(columns),) * 2), np.zeros_like(slopes)
         for index, column in enumerate(columns):
             motion = column + effects @ slopes[:, index]
-            bent = bend * motion * (index < terms)
-            pull = weights * motion + bent
-            hessian[index] = [-pull @ other for other in columns] - (bent @ effects) @ slopes
-            swells[:, index] = variances[0] * ((skew * motion) @ self._squares) * (index < terms)
+            pull = weights * motion
+            hessian[index] = 0
+            if index < terms:  # where the curvature of log det H matters to standard errors
+                pull += bend * motion
+                hessian[index] = -((bend * motion) @ effects) @ slopes
+                swells[:, index] = alone * ((skew * motion) @ self._squares)
+            hessian[index] -= [pull @ other for other in columns]
         hessian = np.triu(hessian) + np.triu(hessian, 1).T + swells.T @ swells / 2
         hessian[terms:, :] *= np.sqrt(0.5)
         hessian[:, terms:] *= np.sqrt(0.5)
-        hessian[terms:, terms:] += 2 * np.diag(by_variance)
         slopes[:, terms:] += growth
-        self._last = parameters, modes, slopes
-        back = np.argsort(self._factor_of, kind="stable")
-        is_item = self._factor_of == len(spreads) - 1
-        with_mean = self._precision.solve(is_item / is_item.sum())
-        # No posterior is quite normal. These are the first corrections to its mean and variance.
-        own = variances[0] * (skew @ self._squares)
-        lost = ((leverage * skew) ** 2 / 2 - bend) @ self._squares + own**2 / 2
-        variances[2] *= np.exp((variances[2] * lost).clip(-1, 1))
-        posterior = (modes + adjoint)[back], slopes[back], variances[:, back], with_mean[back]
-        return CrossedPoint(parameters, value, gradient, hessian, *posterior)
+        return hessian, slopes
 
     def _mode(
         self, fixed: np.ndarray, prior: np.ndarray, parameters: np.ndarray

@@ -16,7 +16,7 @@ from citybook.inputs.columns import require_columns
 from citybook.ratings.model import USUAL_NODES, RatedSample, indicators, solve
 from citybook.ratings.regression import REACH, RatingsFit
 
-_ENOUGH_HELD_OUT = 5_000
+_ENOUGH_HELD_OUT, _MOST_TO_TRY = 5_000, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def cross_validate(
     require_columns(table.columns, [] if by is None else [by], "The table")
     units = sample.rows if by is None else table[by].iloc[sample.rows]
     dealt, means = _deal(units, folds, seed), np.full(len(sample.rows), np.nan)
-    for is_held, _, predicted in _held_out(fit, dealt):
+    for is_held, _, predicted in _held_out(fit, sample, dealt):
         means[is_held] = predicted
     columns = {"fold": dealt, "event": _values(fit, sample), "probability": means}
     predictions = pd.DataFrame(columns, table.index[sample.rows]).iloc[np.argsort(sample.rows)]
@@ -97,15 +97,21 @@ class AverageTrial:
 def try_against_averages(fit: RatingsFit, *, seed: int = 0) -> AverageTrial:
     """Hide a fifth of the ratings at a time, until 5,000 or all of them have been predicted.
 
+    Of more than a million ratings, it takes those of every second or third rater, and so on.
+
     >>> from citybook.ratings import fit_ratings, simulate_example
     >>> try_against_averages(fit_ratings(simulate_example(), "y ~ x")).verdict.outcome
     'better'
     """
-    sample, losses = fit._sample, np.full((2, fit.rows), np.nan)
-    groups = sample.shares
+    sample = fit._sample
+    # One rater's errors go together, so each rater counts as one case.
+    cases = sample.rows if sample.raters is None or len(fit.raters) < 20 else sample.raters
+    if (stride := -(-fit.rows // _MOST_TO_TRY)) > 1:
+        sample, cases = sample.subset(cases % stride == 0), cases[cases % stride == 0]
+    groups, losses = sample.shares, np.full((2, len(cases)), np.nan)
     if groups is None:
-        groups = indicators(np.zeros(fit.rows, int) if sample.raters is None else sample.raters)
-    for is_held, training, predicted in _held_out(fit, _deal(sample.rows, 5, seed)):
+        groups = indicators(0 * cases if sample.raters is None else sample.raters)
+    for is_held, training, predicted in _held_out(fit, sample, _deal(sample.rows, 5, seed)):
         known, uses = _values(fit, training), groups[~is_held].sign()
         counts = uses.sum(axis=0)
         averages = np.where(counts > 0, known @ uses / np.maximum(counts, 1), known.mean())
@@ -113,8 +119,6 @@ def try_against_averages(fit: RatingsFit, *, seed: int = 0) -> AverageTrial:
         losses[:, is_held] = (guesses - _values(fit, sample)[is_held]) ** 2
         if np.isfinite(losses[0]).sum() >= _ENOUGH_HELD_OUT:
             break
-    # One rater's errors go together, so each rater counts as one case.
-    cases = sample.raters if len(fit.raters) >= 20 else sample.rows
     totals = pd.DataFrame(losses.T).groupby(cases).sum(min_count=1)
     verdict = judge_gain(totals[0], totals[1])
     rule: Literal["item", "rater", "all"]
@@ -128,10 +132,10 @@ def _deal(units: np.ndarray | pd.Series, folds: int, seed: int) -> np.ndarray:
 
 
 def _held_out(
-    fit: RatingsFit, dealt: np.ndarray
+    fit: RatingsFit, sample: RatedSample, dealt: np.ndarray
 ) -> Iterator[tuple[np.ndarray, RatedSample, np.ndarray]]:
     """For each fold that can be predicted: its rows, the other rows, and its predictions."""
-    sample, nodes = fit._sample, min(fit.nodes, USUAL_NODES)  # enough to predict with
+    nodes = min(fit.nodes, USUAL_NODES)  # enough to predict with
     for fold in np.unique(dealt):
         held, training = sample.subset(dealt == fold), sample.subset(dealt != fold)
         if len(np.unique(training.events)) > 1:

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from citybook.common.errors import InputError
-from citybook.ratings.newton import covariance
 from citybook.ratings.regression import REACH, RatingsFit, item_shares
 from citybook.ratings.sensitivity import mean_range
 from citybook.ratings.study import RatingStudy
@@ -17,7 +16,8 @@ def rank_items(study: RatingStudy, fit: RatingsFit, *, odds_factor: float = 4) -
     conditions, as every other. `low` and `high` are its 90% interval, and `typical` is the average
     item's score. `average` is the plain mean of its `ratings`, which its share `unrated` could move
     from `average_low` to `average_high`. The main `reason` why the score is not the plain mean
-    is its "raters", its "conditions", or "few" ratings, perhaps because many are "unrated".
+    is its "raters", its "conditions", "few" ratings (perhaps because many are "unrated"), or a mix
+    of ratings whose "shape" the model does not expect.
 
     `verdict` is "above" or "below" if the interval leaves out the average item. It is "neighbours"
     or "raters" for an item that has enough ratings, but shares too many with those to be told apart
@@ -37,13 +37,8 @@ def rank_items(study: RatingStudy, fit: RatingsFit, *, odds_factor: float = 4) -
     league = pd.DataFrame({"name": named.reindex(ids).fillna(ids.to_series())}, ids)
     league = league.join(_scores(fit)).join(_averages(study, odds_factor))
     league = league.fillna({"verdict": "few", "ratings": 0}).astype({"ratings": int})
-    # What raters and conditions do not explain of the move is chance, which shrinkage removes.
-    move = league["score"] - league["average"]
-    parts = {"raters": league.pop("by_raters"), "conditions": league.pop("by_conditions")}
-    parts["few"] = move - sum(parts.values())
-    largest = pd.DataFrame(parts).mul(np.sign(move), axis=0).dropna().idxmax(axis=1)
-    many_unrated = league["unrated"] > study.table["y"].isna().mean() + 0.1
-    league["reason"] = largest.mask((largest == "few") & many_unrated[largest.index], "unrated")
+    league["reason"] = _reasons(league, study.table["y"].isna().mean())
+    league = league.drop(columns=["by_raters", "by_conditions", "shrinkage"])
     league = league.join(fit.items.drop(columns="ratings"))
     league = league.sort_values(["score", "ratings"], ascending=False, kind="stable")
     for place, name, column in ((0, "rank", "score"), (9, "average_rank", "average")):
@@ -52,15 +47,25 @@ def rank_items(study: RatingStudy, fit: RatingsFit, *, odds_factor: float = 4) -
     return league
 
 
+def _reasons(league: pd.DataFrame, usually_unrated: float) -> pd.Series:
+    """The largest part of each move from the plain average to the score."""
+    move = league["score"] - league["average"]
+    parts = pd.DataFrame({"raters": league["by_raters"], "conditions": league["by_conditions"]})
+    parts["rest"] = move - parts["raters"] - parts["conditions"]
+    largest = parts.mul(np.sign(move), axis=0).dropna().idxmax(axis=1).reindex(league.index)
+    # The rest is put down to few ratings only if shrinkage is strong enough to explain much of it.
+    pull = league["shrinkage"] * (league["average"] - league["typical"])
+    few = np.where(league["unrated"] > usually_unrated + 0.1, "unrated", "few")
+    rest = np.where(pull.abs() > parts["rest"].abs() / 3, few, "shape")
+    return largest.mask(largest == "rest", rest)
+
+
 def _scores(fit: RatingsFit) -> pd.DataFrame:
     sample, solution, count = fit._sample, fit._solution, len(fit._fitted_items)
     assert sample.shares is not None
     point, own = solution.point, slice(-count, None)
-    effect, (alone, with_raters, with_all) = point.means[own], point.variances[:, own]
-    # An error that all the items share moves none of them against the average item.
-    shared = 2 * point.with_mean[own] - point.with_mean[own].mean()
-    slopes = point.slopes[own] - point.slopes[own].mean(axis=0)
-    variance = with_all - shared + ((slopes @ covariance(point)) * slopes).sum(axis=1)
+    effect, (alone, with_raters) = point.means[own], point.variances[:2, own]
+    variance = solution.item_doubt(against_mean=True)
     margin, lead = REACH * np.sqrt(variance.clip(0)), effect - effect.mean()
     half = solution.items.spread**2 / 2
     is_mixed = (alone < half) & (variance > half)
@@ -83,6 +88,7 @@ def _scores(fit: RatingsFit) -> pd.DataFrame:
     columns = dict(zip(["score", "low", "high", "typical"], means, strict=True))
     columns["verdict"] = np.select(list(tests.values()), list(tests), "unclear")
     columns |= {"by_raters": means[0] - if_raters, "by_conditions": if_raters - if_both}
+    columns["shrinkage"] = alone / (2 * half)
     return pd.DataFrame(columns, fit._fitted_items)
 
 

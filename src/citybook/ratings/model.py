@@ -114,6 +114,18 @@ class Solution:
     def logits(self, matrix: np.ndarray) -> np.ndarray:
         return matrix @ self.point.parameters[: matrix.shape[1]]
 
+    def item_doubt(self, *, against_mean: bool = False) -> np.ndarray:
+        """Each item's variance, allowing for errors in the parameters, with which it moves.
+
+        An error that all the items share moves none of them `against_mean`.
+        """
+        point, own = self.point, slice(1 - len(self.items.mean), None)
+        slopes, variance = point.slopes[own], point.variances[2, own]
+        if against_mean:
+            slopes = slopes - slopes.mean(axis=0)
+            variance = variance - 2 * point.with_mean[own] + point.with_mean[own].mean()
+        return variance + ((slopes @ covariance(point)) * slopes).sum(axis=1)
+
     def chances(
         self, logits: np.ndarray, raters: np.ndarray | None, shares: sparse.csr_array | None = None
     ) -> np.ndarray:
@@ -175,10 +187,12 @@ def _solve_with_items(
     power = min(2, (items - 1) / 2)  # with very few items, σ² would outgrow the likelihood
 
     def adjusted(parameters: np.ndarray) -> Point:
-        point, spread = likelihood(parameters), parameters[-1]
+        if (spread := parameters[-1]) <= 0:
+            return _impossible(parameters)
+        point = likelihood(parameters)
         point.gradient[-1] += power / spread
         point.hessian[-1, -1] -= power / spread**2
-        return replace(point, value=point.value + power * np.log(abs(spread)))
+        return replace(point, value=point.value + power * np.log(spread))
 
     start = likelihood.answers.start(start) if len(start) == sample.cuts.stop else start
     maximum, converged = maximise(likelihood, start, tolerance=tolerance, noise=1e-3, memory=1)
@@ -186,8 +200,6 @@ def _solve_with_items(
     if doubt > (spread / 20) ** 2:
         start = np.append(maximum.parameters[:-1], np.sqrt(spread**2 + min(2 * power * doubt, 1)))
         point, _ = maximise(adjusted, start, tolerance=1e-4, noise=1e-3, memory=1)
-    # The parameters are estimates too, and each effect moves with them.
-    variance = point.variances[2] + ((point.slopes @ covariance(point)) * point.slopes).sum(axis=1)
     rater_spread = 0.0 if sample.raters is None else point.parameters[-2]
     return Solution(
         point,
@@ -195,7 +207,7 @@ def _solve_with_items(
         converged,
         np.append(0, point.parameters[sample.cuts]),
         Effects.of(rater_spread, point.means[:-items], point.variances[2, :-items]),
-        Effects.of(point.parameters[-1], point.means[-items:], variance[-items:]),
+        Effects.of(point.parameters[-1], point.means[-items:], point.variances[2, -items:]),
     )
 
 
@@ -237,7 +249,8 @@ def add_effects(sample: RatedSample, plain: np.ndarray, nodes: int | None) -> tu
 
 def indicators(codes: np.ndarray) -> sparse.csr_array:
     """A column for each code, with a 1 in each of its rows."""
-    return sparse.csr_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)))
+    starts = np.arange(len(codes) + 1, dtype=np.int32)
+    return sparse.csr_array((np.ones(len(codes)), codes.astype(np.int32), starts))
 
 
 @dataclass(frozen=True)
@@ -249,11 +262,16 @@ class ScaleLikelihood:
     counts: np.ndarray
 
     def __call__(self, parameters: np.ndarray) -> Any:
-        cuts, counts, size = self.cuts, self.counts, len(parameters)
+        cuts, counts = self.cuts, self.counts
         to_gaps = np.eye(len(counts)) - np.eye(len(counts), k=-1)
         if ((gaps := to_gaps @ parameters[cuts]) <= 0).any():
-            return Point(parameters, -np.inf, np.zeros(size), np.full((size, size), np.nan))
+            return _impossible(parameters)
         point, slope = self.answers(parameters), 1 / np.expm1(np.minimum(gaps, 100))
         point.gradient[cuts] += (counts * slope) @ to_gaps
         point.hessian[cuts, cuts] -= (to_gaps.T * counts * slope * (1 + slope)) @ to_gaps
         return replace(point, value=point.value - counts @ np.log1p(slope))
+
+
+def _impossible(parameters: np.ndarray) -> Point:
+    size = len(parameters)
+    return Point(parameters, -np.inf, np.zeros(size), np.full((size, size), np.nan))

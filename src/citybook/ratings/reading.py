@@ -134,8 +134,9 @@ def read_ratings(
         frame["rater"] = np.where(numbers < 0, np.nan, numbers + 1)
         rater_ids = dict(enumerate(ids, 1)) if columns.show_raters else {}
     if "item" in frame:
-        called = frame.pop("name").fillna(frame["item"]) if "name" in frame else frame["item"]
+        called = frame.pop("name") if "name" in frame else frame["item"]
         items = called.groupby(frame["item"]).first().to_frame("name")
+        frame["item"] = frame["item"].astype("category")
     if has_routes:
         if routes is None and eligible is not None:
             raise InputError('With "eligible", give the rides\' lines as "routes".')
@@ -232,7 +233,8 @@ def _coding(
     # A code such as 9 or 99 for "did not answer" would pass for a very good rating.
     steps = np.diff(coding.scale)
     for end in (0, -1) if len(steps) > 2 else ():
-        if steps[end] >= max(steps.sum() - steps[end], 4 * steps.min()):
+        is_far = steps[end] >= max(steps.sum() - steps[end], 4 * steps.min())
+        if is_far and coding.scale[end] not in (0, 10):
             raise InputError(
                 f'Column "{column}" holds {coding.scale[end]:g}, far from its other ratings. If it '
                 'means no rating, list it in "unrated". Otherwise correct it, or set "threshold".'

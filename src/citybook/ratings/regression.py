@@ -213,50 +213,38 @@ def fit_ratings(
     if item is not None and (routes is not None or item == rater):
         raise InputError("item cannot be used together with routes, nor be the rater's column.")
     parsed = Formula.parse(formula, table)
-    ratings = parsed.ratings(table)
-    coding = code_ratings(ratings, ordinal=ordinal)
+    coding = code_ratings(parsed.ratings(table), ordinal=ordinal)
     events = coding.events.to_numpy()
-    rated = np.flatnonzero(~np.isnan(events))
-    named = (name for name in (rater, item, weights) if name is not None)
-    needed = list(dict.fromkeys([*parsed.columns, *named]))
-    known, gaps = complete_rows(table, needed)
-    if gaps:
-        _, gaps = complete_rows(table[needed].iloc[rated], needed)
-    rows, shares, items = rated[known[rated]], None, pd.Index([], name=item or "item")
+    named = [name for name in (rater, item, weights) if name is not None]
+    known, _ = complete_rows(table, [*parsed.columns, *named])
+    shares, items = None, pd.Index([], name="item")
     if has_items:
         shares, items = item_shares(table, table.get(item), routes)
         if routes is not None and not shares.nnz:
             raise InputError('No "row" of routes is in the index of the table.')
-        is_routed = np.diff(shares.indptr)[rows] > 0
-        gaps |= {} if is_routed.all() else {"no route": int((~is_routed).sum())}
-        rows = rows[is_routed]
-    excluded = ({"no rating": len(table) - len(rated)} if len(rated) < len(table) else {}) | gaps
-    require_variety(events[rows], gaps)
-    codes, raters = None, pd.Index([])
+    rows, excluded = _usable_rows(table, events, [*parsed.columns, *named], shares)
+    codes, raters, uses = None, pd.Index([]), np.zeros(0, dtype=int)
     if rater is not None:
         codes, raters = sorted_codes(table[rater], rows)
         rows = rows[np.argsort(codes[rows], kind="stable")]
         codes = codes[rows]
         require_repeats(codes, events[rows], rater, "rater")
-    uses = np.zeros(len(items), dtype=int)
     if shares is not None:
         uses = np.bincount(shares[rows].indices, minlength=len(items))
-        shares = shares[rows][:, uses > 0]
-        shares.sort_indices()
+        shares = shares[rows][:, uses > 0].sorted_indices()
         if shares.nnz == len(rows):
             require_repeats(shares.indices, events[rows], item or "item", "item")
 
-    chosen = table[parsed.columns] if known.all() else table.loc[known, parsed.columns]
-    design, matrix = TermDesign.learn(parsed, chosen, known.cumsum()[rows] - 1)
+    design, matrix = TermDesign.learn(
+        parsed, table[parsed.columns][known], known.cumsum()[rows] - 1
+    )
     basis = Basis.of(matrix)
     matrix = (basis.transform.T @ matrix.T).T  # by column, as the solvers want it
-    is_used = np.bincount(events[rows].astype(int), minlength=len(coding.scale)) > 0
-    scale, places = tuple(compress(coding.scale, is_used)), is_used.cumsum() - 1.0
+    given_steps, steps = np.unique(events[rows].astype(int), return_inverse=True)
+    scale = tuple(coding.scale[step] for step in given_steps)
     counts = None if weights is None else _weights(table[weights].iloc[rows])
-    sample = RatedSample(
-        matrix, places[events[rows].astype(int)], codes, rows, shares, len(scale), counts
-    )
-    require_size(len(rows) * min(len(scale) - 1, 2), matrix.shape[1] + len(scale) - 2)
+    sample = RatedSample(matrix, 1.0 * steps, codes, rows, shares, len(scale), counts)
+    require_size(len(rows) * min(len(scale) - 1, 2), sample.cuts.stop)
     solution = solve(replace(sample, raters=None, shares=None), sample.plain_start())
     total = len(rows) if counts is None else counts.sum()
     separated = find_separation(solution.point, total, basis, design.names)
@@ -281,6 +269,8 @@ def fit_ratings(
     given = np.empty(0, dtype=int) if codes is None else np.bincount(codes)
     by_rater = {"ratings": given, "intercept": intercept, "sd": np.sqrt(variance)}
     effect, variance = solution.items.at(np.where(uses > 0, np.cumsum(uses > 0) - 1, -1))
+    if has_items:
+        variance[uses > 0] = solution.item_doubt()
     return RatingsFit(
         coefficients=coefficients,
         thresholds=thresholds,
@@ -310,6 +300,20 @@ def fit_ratings(
     )
 
 
+def _usable_rows(
+    table: pd.DataFrame, events: np.ndarray, columns: list[str], shares: sparse.csr_array | None
+) -> tuple[np.ndarray, dict[str, int]]:
+    """The rated rows that have every column and a route, and the others counted by reason."""
+    rows = np.flatnonzero(~np.isnan(events))
+    unrated = {"no rating": len(table) - len(rows)} if len(rows) < len(table) else {}
+    keep, gaps = complete_rows(table[list(dict.fromkeys(columns))].iloc[rows], columns)
+    rows = rows[keep]
+    if shares is not None and not (is_routed := np.diff(shares.indptr)[rows] > 0).all():
+        rows, gaps["no route"] = rows[is_routed], int((~is_routed).sum())
+    require_variety(events[rows], gaps)
+    return rows, unrated | gaps
+
+
 def item_shares(
     table: pd.DataFrame, items: pd.Series | None, routes: pd.DataFrame | None
 ) -> tuple[sparse.csr_array, pd.Index]:
@@ -330,7 +334,7 @@ def item_shares(
             )
     codes, names = sorted_codes(items, np.arange(len(items)))
     keep = (rows >= 0) & (codes >= 0) & (lengths > 0)
-    rows, codes, lengths = rows[keep], codes[keep], lengths[keep]
+    rows, codes, lengths = rows[keep].astype(np.int32), codes[keep].astype(np.int32), lengths[keep]
     entries = lengths / np.bincount(rows, lengths)[rows], (rows, codes)
     return sparse.csr_array(entries, (len(table), len(names))), names.rename(items.name)
 

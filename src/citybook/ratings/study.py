@@ -52,11 +52,15 @@ class RatingStudy:
     @cached_property
     def sample(self) -> pd.DataFrame:
         """The rated rows that have every column. The side studies use these, or some of them."""
-        return self.some(self.table.dropna(subset=self.table.columns.difference(["item"])))
+        return self.some(self.table[self._is_complete])
 
     @property
     def is_sampled(self) -> bool:
-        return bool(self.table["y"].count() > SAMPLE_ROWS)
+        return bool(self._is_complete.sum() > SAMPLE_ROWS)
+
+    @property
+    def _is_complete(self) -> pd.Series:
+        return self.table.drop(columns="item", errors="ignore").notna().all(axis=1)
 
     def some(self, rows: pd.DataFrame) -> pd.DataFrame:
         """All these rows, or about `SAMPLE_ROWS` of them, keeping each rater's together."""

@@ -247,7 +247,7 @@ def conclusion(s: RatingsStory, gaps: Gaps, fit: RatingsFit) -> None:
         report.check(
             "The factor means what it says", checks.odds_factor_error(gaps).is_small, detail
         )
-    is_rough = max(fit.rater_sd, fit.item_sd) > checks.WIDEST_SPREAD or not fit.converged
+    is_rough = checks.is_rough(fit)
     if is_rough:
         report.trust(
             f"The model fits poorly, as happens when {s.rating.many} are few or are all but fixed",

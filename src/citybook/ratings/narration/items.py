@@ -84,7 +84,7 @@ def standings(rater: Noun, rating: Noun) -> dict[str, str]:
         "unclear": "Not clearly different",
         "neighbours": "Mixed up with its neighbours",
         "raters": f"Mixed up with its {rater.many}",
-        "few": f"Too few {rating.many}",
+        "few": f"Too few {rating.many} to tell",
     }
 
 
@@ -122,6 +122,7 @@ def _reasons(s: RatingsStory, league: pd.DataFrame) -> pd.Series:
     words = {
         "conditions": "Unusual conditions",
         "few": f"Few {s.rating.many}",
+        "shape": f"An unusual mix of {s.rating.many}",
         "unrated": f"Many {s.row.many} with no {s.rating.one}",
     }
     by_raters = rises.map({True: raters[0], False: raters[1]})

@@ -1,5 +1,6 @@
 """The user's words for their data, and the findings gathered so far."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,8 +20,8 @@ class RatingsStory:
         p, names, coding = self.p, study.ratings.names, study.ratings.coding
         self.row, self.rating = Noun.of(p.row_name, "row"), Noun.of(p.rating_name, "rating")
         self.rater = Noun.of(p.rater_name, "rater")
-        thing = names["item"].replace("_", " ").removesuffix(" id") if study.item else "street"
-        self.item = Noun.of(p.item_name, thing if thing.isalpha() else "item")
+        thing = re.sub(r"([ _]id|[ _]?I[dD])$", "", names.get("item", "street"))
+        self.item = Noun.of(p.item_name, thing.lower() if thing.isalpha() else "item")
         self.is_ordinal, self.has_items = coding.is_ordinal, study.ratings.items is not None
         marked = f"marked {quoted(coding.event_values)}"
         scored = marked if p.threshold is None else f"scored {p.threshold:g} or more"
