@@ -240,10 +240,10 @@ def fit_ratings(
     )
     basis = Basis.of(matrix)
     matrix = (basis.transform.T @ matrix.T).T  # by column, as the solvers want it
-    given_steps, steps = np.unique(events[rows].astype(int), return_inverse=True)
+    given_steps, levels = np.unique(events[rows].astype(int), return_inverse=True)
     scale = tuple(coding.scale[step] for step in given_steps)
     counts = None if weights is None else _weights(table[weights].iloc[rows])
-    sample = RatedSample(matrix, 1.0 * steps, codes, rows, shares, len(scale), counts)
+    sample = RatedSample(matrix, 1.0 * levels, codes, rows, shares, len(scale), counts)
     require_size(len(rows) * min(len(scale) - 1, 2), sample.cuts.stop)
     solution = solve(replace(sample, raters=None, shares=None), sample.plain_start())
     total = len(rows) if counts is None else counts.sum()
