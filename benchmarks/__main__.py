@@ -1,15 +1,14 @@
 """Print the tables of docs/performance.md: `python -m benchmarks peers|scaling [TOPIC...]`."""
 
+import json
 import sys
-import time
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks.harness import Comparison, measure
-from citybook.publish.run import run
+from benchmarks.harness import Comparison, Measurement, measure, measure_command
 
 TOPICS = ("flows", "similarity", "taxi", "ratings", "compactness")
 SCALES = (1, 10, 100)
@@ -44,8 +43,7 @@ def scaling(topics: tuple[str, ...]) -> None:
     for topic in topics or TOPICS:
         module = import_module(f"benchmarks.{topic}")
         for name, job in module.CALLS.items():
-            runs = (measure(job, scale, repeats=2) for scale in SCALES)
-            cells = (f"{_time(one.seconds)}, {one.megabytes:,.0f} MB" for one in runs)
+            cells = (_cost(measure(job, scale, repeats=1)) for scale in SCALES)
             print(f"| `{topic}.{name}` | {' | '.join(cells)} |", flush=True)
         cells = (_chapter_cell(module, scale) for scale in SCALES)
         print(f"| `citybook run {module.CHAPTER}` | {' | '.join(cells)} |", flush=True)
@@ -53,11 +51,14 @@ def scaling(topics: tuple[str, ...]) -> None:
 
 def _chapter_cell(module, scale: int) -> str:
     with TemporaryDirectory() as folder:
-        parameters = module.chapter_input(scale, Path(folder))
-        start = time.perf_counter()
-        run(module.CHAPTER, parameters, Path(folder, "out"))
-        seconds, page = time.perf_counter() - start, Path(folder, "out", "report.html")
-        return f"{_time(seconds)}, {page.stat().st_size / 1e6:.1f} MB page"
+        file = Path(folder, "parameters.yml")
+        file.write_text(json.dumps(module.chapter_input(scale, Path(folder)), default=str))
+        arguments = ["run", module.CHAPTER, "--params", file, "-o", Path(folder, "out")]
+        return _cost(measure_command([sys.executable, "-m", "citybook", *arguments]))
+
+
+def _cost(one: Measurement) -> str:
+    return f"{_time(one.seconds)}, {one.megabytes:,.0f} MB"
 
 
 def _cells(row: Comparison) -> list[str]:

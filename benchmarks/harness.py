@@ -5,12 +5,15 @@ import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import DEVNULL, CalledProcessError
 from typing import Any
 
 _LONG_SECONDS = 30  # beside this much, compilation and noise hardly count
 _THREAD_VARIABLES = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")]
+_USERS_ENVIRONMENT = dict(os.environ)
 
 Job = Callable[..., Callable[[], Any]]
 """A module-level function that builds the input, untimed, and returns the call to be timed."""
@@ -49,6 +52,22 @@ def measure(job: Job, *arguments: Any, repeats: int = 3) -> Measurement:
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_measure_here, job, arguments, repeats).result()
+
+
+def measure_command(command: list[Any]) -> Measurement:
+    """One run as a user starts it, on every core. The memory is that of all its processes."""
+    import psutil
+
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, env=_USERS_ENVIRONMENT, stdout=DEVNULL, stderr=DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.Error):  # a process may end while it is being looked at
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(member.memory_full_info().pss for member in family))
+        time.sleep(0.1)
+    if process.returncode:
+        raise CalledProcessError(process.returncode, command)
+    return Measurement(time.perf_counter() - start, peak / 2**20, None)
 
 
 def _measure_here(job: Job, arguments: tuple[Any, ...], repeats: int) -> Measurement:

@@ -3,6 +3,10 @@
 
 local NOUNS = { fig = "Figure", tbl = "Table", eq = "Equation" }
 local CLOSING_TABLES = { checks = true, published = true }
+-- In a chapter a figure floats, so that text fills the page that has no room for it. A report or a
+-- case study has too little text for that: its figures would drift from their headings.
+local FLOATING = "#set figure(placement: if is-book { auto })\n#set heading(outlined: true)"
+local IN_PLACE = "#set figure(placement: none)\n#set heading(outlined: not is-book)"
 local is_typst = FORMAT == "typst"
 local numbers, counts, chapter = {}, {}, 0
 
@@ -72,6 +76,9 @@ local function call(opening, label, ...)
 end
 
 local blocks = {
+  Header = function(header)
+    if is_typst and header.level == 1 then return { typst(FLOATING), header } end
+  end,
   Para = function(paragraph)
     local label = equation_label(paragraph)
     if not label then return end
@@ -108,6 +115,8 @@ local blocks = {
       return { html("<details open><summary>Code</summary>"), div.content[1], html("</details>") }
     elseif is_typst and kind == "card" then
       return call(kind, nil, { div.content[1] }, { div.content[2] })
+    elseif is_typst and kind == "answer" then
+      return pandoc.Blocks({ typst(IN_PLACE) }) .. call(kind, nil, div.content)
     elseif is_typst then
       return call(kind, div.identifier, div.content)
     end

@@ -34,9 +34,6 @@
 } else { it }
 
 #let caption(body) = align(left, text(9.5pt, body))
-// In the book a figure floats, so that the text fills the page that has no room for it. A report
-// has too little text for that: its figures would drift from their headings.
-#set figure(placement: if is-book { auto } else { none })
 #show figure: set block(above: 1.4em, below: 1.4em)
 #let numbered-figure(picture, words) = figure(
   { picture; v(-0.3em); caption(words) }, numbering: none,
@@ -81,9 +78,7 @@
   { set list(spacing: 0.8em); set par(justify: false); body },
 )
 #let omissions(body) = trust(text(10pt, body))
-// Nothing floats out of a report's answer, or into it.
 #let answer(body) = {
-  set figure(placement: none)
   body
   if not is-book { pagebreak(weak: true) }
 }
@@ -93,10 +88,10 @@
   block(width: 100%, above: 1.4em, breakable: is-book or height > 20cm, body)
 }
 #let lead-in(body) = block(sticky: true, width: 100%, body)
-#let reference-entry(body) = block(spacing: 0.7em, { set par(hanging-indent: 1.5em, justify: false); text(10pt, body) })
+#let reference-entry(body) = block(spacing: 0.65em, { set par(hanging-indent: 1.5em, justify: false, leading: 0.5em); text(9pt, body) })
 #let card(picture, words) = block(breakable: false, grid(
   columns: (5.4cm, 1fr), gutter: 1.2em, align: (center + horizon, left + horizon),
-  { set image(height: 2.4cm, fit: "contain"); picture }, words,
+  { set image(height: 2.1cm, fit: "contain"); picture }, words,
 ))
 
 #if is-book {
