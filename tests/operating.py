@@ -14,6 +14,12 @@ SCREENS = {
     "phone": {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True},
 }
 
+UNCOVERED = """(readout) => {
+  const box = readout.getBoundingClientRect();
+  const at = (part) => document.elementFromPoint(box.x + box.width / 2, box.y + box.height * part);
+  return [0.2, 0.5, 0.8].every((part) => readout.contains(at(part)));
+}"""
+
 # A point at which the reader's finger meets a mark that would change the choice.
 OTHER_MARK = """(holder, state) => {
   const differs = (row) => Object.entries(state).some(([k, v]) => k in row && `${row[k]}` != v);
@@ -155,6 +161,7 @@ class Reader:
             assert 0.75 < now / before < 1.33, f"a panel changed its size after {action}"
         box = self.holder.locator(".readout").bounding_box()
         assert box["y"] >= -1 and box["y"] + box["height"] <= screen["height"] + 1, action
+        assert self.holder.locator(".readout").evaluate(UNCOVERED), action
         assert not re.search(
             r"undefined|NaN|\bnull\b", self.holder.locator(".panels").text_content()
         )
