@@ -123,6 +123,16 @@ def test_streets_give_a_map_layer_with_every_street(tell):
     layer = gpd.read_file(report.folder / "maps/streets.gpkg")
     assert len(layer) == len(streets) and layer["ratings"].eq(0).any()
     assert (layer["low"] < layer["high"]).equals(layer["ratings"] > 0)
+    assert "each ride kept to one street" in report.findings
+
+
+@pytest.mark.parametrize(("worst", "called"), [("5th Avenue", "- 5th"), ("5", "- Branch 5 ")])
+def test_things_and_events_are_called_what_the_user_calls_them(tell, worst, called):
+    table = pd.DataFrame({"Branch Name": np.repeat([worst, "Mill", "Quay"], 100)})
+    table["late"] = (table.index % 10 < np.repeat([8, 2, 1], 100)).astype(int)
+    report = tell(table, rating="late", item="Branch Name", event_name="late")
+    assert called in report.findings and "share of rows that are late" in report.findings
+    assert "The table has 300 rows and 3 branches" in report.text
 
 
 @pytest.mark.parametrize(

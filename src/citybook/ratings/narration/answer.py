@@ -37,7 +37,7 @@ def data(report: Report, study: RatingStudy) -> RatingsStory:
     report.assume(meaning)
     report.assume(read.time_example)
     report.say(
-        f"They cover {join([s.row.count(len(y)), *counts])}.",
+        f"The table has {join([s.row.count(len(y)), *counts])}.",
         f"There is no {s.rating.one} for {s.row.count(y.isna().sum())}." if y.hasnans else "",
     )
     report.exclude(read.excluded)
@@ -129,7 +129,7 @@ def _range(s: RatingsStory, gaps: Gaps, seen: str) -> None:
         place = "inside" if gaps.low <= s.truth[0] <= gaps.high else "outside"
         truth = f"{source} gives the true figure as {s.show(s.truth[0])}, {place} the range."
     s.report.trust(
-        f"The simple rule ignores the gaps, and gives {s.show(gaps.mean)}. It is right only if",
+        f"Ignoring the gaps gives {s.show(gaps.mean)}, which is right only if",
         f"{s.rating.many} go missing regardless of their value. These data cannot test that, nor",
         f"the factor of {factor}, which is an assumption.",
         truth,

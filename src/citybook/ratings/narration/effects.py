@@ -61,11 +61,10 @@ def _effect(s: RatingsStory, fit: RatingsFit, term: str) -> str:
     after, before = fit._mean_with([effects * (1 - present), -effects * present])
     middle, *ends = np.abs(after - before) * (1 if s.is_ordinal else 100)
     size = about(middle) + ("" if s.is_ordinal else " percentage points")
-    subject = f"“{name}”" if level else f"Each rise of {number(unit)} in “{name}”"
+    subject = f"“{name}”" if level else f"Each extra {number(unit)} of “{name}”"
     sentence = (
-        f"{subject} goes with a {s.measure} that is {strong(size)} "
-        f"{'higher' if estimate > 0 else 'lower'} (90% interval {about(min(ends))} to "
-        f"{about(max(ends))})."
+        f"{subject} goes with a {'rise' if estimate > 0 else 'fall'} of {strong(size)} (90% "
+        f"interval {about(min(ends))} to {about(max(ends))}) in the {s.measure}."
     )
     truth = PUBLISHED_COEFFICIENTS.get(s.study.ratings.names.get(term, "")) if s.is_thesis else None
     if truth and abs(estimate) - abs(truth * unit) > error:

@@ -26,12 +26,13 @@ def league(s: RatingsStory, fit: RatingsFit, league: pd.DataFrame | None) -> Non
     ranked = league.dropna(subset="score")
     (_, first), (_, last) = ranked.iloc[[0, -1]].iterrows()
     alike = f"the same {s.rater.many}" if s.study.rater else "the same conditions"
+    alone = "" if s.study.routes is None else f", and each {s.row.one} kept to one {item.one}"
     if above or below:
         s.find(
             0,
             f"{strong(_called(item, first))} scores highest, at {_score(s, first)}, and",
             f"{strong(_called(item, last))} lowest, at {_score(s, last)}.",
-            f"A score is the {s.measure} that we would expect if all had {alike}.",
+            f"A score is what the {s.measure} would be if all had {alike}{alone}.",
         )
         s.find(
             1,
@@ -94,7 +95,8 @@ def _labels(league: pd.DataFrame) -> pd.Series:
 
 
 def _called(item: Noun, row: pd.Series) -> str:
-    return f"{capital(item.one)} {row['label']}" if row["label"][:1].isdigit() else row["label"]
+    is_name = any(letter.isalpha() for letter in row["label"])
+    return row["label"] if is_name else f"{capital(item.one)} {row['label']}"
 
 
 def _so_many(count: int) -> str:
@@ -106,9 +108,13 @@ def _score(s: RatingsStory, row: pd.Series) -> str:
 
 
 def _tangled(s: RatingsStory, league: pd.DataFrame) -> str:
-    others = {"neighbours": "their neighbours", "raters": f"their usual {s.rater.many}"}
+    others = {"neighbours": "neighbours", "raters": f"usual {s.rater.many}"}
     counts = {who: int((league["verdict"] == verdict).sum()) for verdict, who in others.items()}
-    parts = [f"{number(count)} from {who}" for who, count in counts.items() if count]
+    parts = [
+        f"{number(count)} from {'its' if count == 1 else 'their'} {who}"
+        for who, count in counts.items()
+        if count
+    ]
     return f"The data cannot separate {', or '.join(parts)}." if parts else ""
 
 

@@ -23,10 +23,10 @@ def selection(s: RatingsStory, found: SelectionStudy | None) -> None:
     if found.joint:
         fits = {f"Without {many}": found.plain, f"With {many}": found.joint}
     report.say(
-        f"These models let the chance of a gap depend on what the {s.rating.one} would have been.",
-        f"Their answers, in {see('tbl-selection')}, rest on the form of the model, and are not",
+        f"A selection model lets the chance of a gap depend on what the {s.rating.one} would have",
+        f"been. The answers in {see('tbl-selection')} rest on the form of that model, and are not",
         f"findings. {see('fig-profile', start=True)} shows how firmly the data hold them.",
-        f"They use a sample of {s.row.count(found.rows)}."
+        f"They come from a sample of {s.row.count(found.rows)}."
         if found.rows < len(s.study.table)
         else "",
     )

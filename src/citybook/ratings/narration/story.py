@@ -18,16 +18,17 @@ class RatingsStory:
     def __init__(self, report: Report, study: RatingStudy) -> None:
         self.report, self.study, self.p = report, study, report.parameters
         p, names, coding = self.p, study.ratings.names, study.ratings.coding
-        self.row, self.rating = Noun.of(p.row_name, "row"), Noun.of(p.rating_name, "rating")
-        self.rater = Noun.of(p.rater_name, "rater")
-        thing = re.sub(r"([ _]id|[ _]?I[dD])$", "", names.get("item", "street"))
+        self.row = Noun.of(p.row_name, "row" if study.routes is None else "ride")
+        self.rater, self.rating = Noun.of(p.rater_name, "rater"), Noun.of(p.rating_name, "rating")
+        thing = re.sub(r"([ _](id|name)|[ _]?(I[dD]|Name))$", "", names.get("item", "street"))
         self.item = Noun.of(p.item_name, thing.lower() if thing.isalpha() else "item")
         self.is_ordinal, self.has_items = coding.is_ordinal, study.ratings.items is not None
         marked = f"marked {quoted(coding.event_values)}"
         scored = marked if p.threshold is None else f"scored {p.threshold:g} or more"
         self.event: str = p.event_name or scored
         self.figure = "mean" if self.is_ordinal else "share"
-        of = self.rating.one if self.is_ordinal else f"of {self.row.many} {self.event}"
+        which = f"that are {self.event}" if p.event_name else self.event
+        of = self.rating.one if self.is_ordinal else f"of {self.row.many} {which}"
         self.measure = f"{self.figure} {of}"
         self.is_simulated = bool(report.dataset and report.dataset.title.startswith("Simulated"))
         self.is_thesis = (
