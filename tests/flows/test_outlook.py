@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from citybook import InputError
 from citybook.common.resources import book_root
 from citybook.flows import (
+    balance,
     coverage,
     expected_drift,
     fit_multilevel,
@@ -154,3 +155,21 @@ def test_a_new_place_borrows_from_its_neighbours_and_its_attributes(roles):
         totals = new.assign(predicted=fit.predict(new)).groupby("origin").sum()
         errors.append(np.log(totals["predicted"] / totals["count"]).pow(2).mean())
     assert errors[0] > 1.3 * errors[1] > 5 * errors[2]
+
+
+@pytest.mark.parametrize("staying", [0.1, 0.7, 0.95])
+def test_a_remote_new_place_has_its_neighbours_total_however_many_stay_at_home(roles, staying):
+    places = pd.DataFrame(np.random.default_rng(0).uniform(0, 0.3, (25, 2)), columns=["lon", "lat"])
+    places.loc[0] = 0.6, 0.15
+    km = 111 * np.hypot(*(places.values[:, None] - places.values).T)
+    table = pd.DataFrame(np.ndindex(25, 25), columns=["origin", "destination"])
+    weights = np.exp(-0.15 * km) * (km > 0)
+    weights += np.eye(25) * weights.sum(axis=1).mean() * staying / (1 - staying)
+    totals = {f"{side}_totals": pd.Series(1e4, places.index) for side in table}
+    table = table.assign(km=km.ravel(), seed=weights.ravel())
+    flows = balance(table, flow="seed", origin="origin", destination="destination", **totals)
+    table["count"] = flows.round()
+    seen = table.query("origin > 0 and destination > 0")
+    fit = fit_multilevel(seen, **roles, distance="km", places=places)
+    for side in ("origin", "destination"):
+        assert fit.predict(table[table[side] == 0]).sum() == pytest.approx(1e4, rel=0.05)

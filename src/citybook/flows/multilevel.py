@@ -88,30 +88,47 @@ class MultilevelFit(CountFit):
 
     @cached_property
     def _borrowed(self) -> list[pd.DataFrame]:
-        """What neighbours share is their total: the effect plus the log of what is in reach."""
+        """What neighbours share is their total: the effect times what is in reach."""
         assert self.described is not None
-        borrowed, decay = [], self._decay_between(self.described)
+        ids, (decay, staying) = self.described.index, self._decay_between(self.described)
+        totals, reaches = [], []
         for own, other in (self._fitted, self._fitted[::-1]):
-            partners = np.exp(other["mean"]).reindex(self.described.index, fill_value=0)
-            reach = pd.Series(np.log(decay @ partners.to_numpy() + 1e-300), self.described.index)
-            totals = krige((own["mean"] + reach).dropna(), self.described)
-            borrowed.append(totals.assign(mean=totals["mean"] - reach[totals.index]))
-        return borrowed
+            partners = np.exp(other["mean"]).reindex(ids, fill_value=0)
+            reaches.append(decay @ partners.to_numpy() + staying * partners + 1e-150)
+            totals.append(krige((own["mean"] + np.log(reaches[-1])).dropna(), self.described))
+        # A new place's round trips are the product of its two effects, and part of both its totals.
+        # So they solve  staying (leaving - trips) (arriving - trips) = trips reach reach'.
+        leaving, arriving = (np.exp(side["mean"] + side["variance"] / 2) for side in totals)
+        middle = (staying * (leaving + arriving) + reaches[0] * reaches[1]) / 2
+        product = staying * leaving * arriving
+        trips = product / (middle + np.sqrt((middle**2 - staying * product).clip(lower=0)))
+        away = [(1 - trips.fillna(0) / side).clip(lower=1e-12) for side in (leaving, arriving)]
+        return [
+            side.assign(mean=side["mean"] + np.log(share / reach))
+            for side, share, reach in zip(totals, away, reaches, strict=True)
+        ]
 
-    def _decay_between(self, described: pd.DataFrame) -> Floats:
-        """The fitted decay between every two places, taking distance as a multiple of the line."""
-        points, sample = described.to_numpy(), self.sample
+    def _decay_between(self, described: pd.DataFrame) -> tuple[Floats, float]:
+        """The fitted decay between every two places, and what stands for it on a round trip.
+
+        Distance is taken as a multiple of the straight line.
+        """
+        points, sample, solution = described.to_numpy(), self.sample, self.solution
         km, decay = chords(points, points), sample.design.decay
         start, end = (codes[self.kept] for codes in sample.ends.among(*[described.index] * 2))
-        apart = (start >= 0) & (end >= 0) & (km[start, end] > 0)
-        if decay is None or not apart.any():
-            return 1 - np.eye(len(km))
-        first = (sample.columns[0] * sample.scale[0] + sample.centre[0])[self.kept][apart]
-        fitted = first if decay.shape == "exponential" else np.exp(first)
-        distances = np.linspace(fitted.min() ** 0.5, fitted.max() ** 0.5, 200) ** 2
-        curve = self.decay_curve(distances, reference=np.median(fitted)).to_numpy()
-        detour = np.median(fitted / km[start, end][apart])
-        return np.interp(km * detour, distances, curve) * (1 - np.eye(len(km)))
+        apart, between = (start >= 0) & (end >= 0) & (km[start, end] > 0), 1 - np.eye(len(km))
+        if not apart.any():
+            return between, 0
+        if decay is not None:
+            first = (sample.columns[0] * sample.scale[0] + sample.centre[0])[self.kept][apart]
+            fitted = first if decay.shape == "exponential" else np.exp(first)
+            distances = np.linspace(fitted.min() ** 0.5, fitted.max() ** 0.5, 200) ** 2
+            curve = self.decay_curve(distances, reference=np.median(fitted)).to_numpy()
+            between *= np.interp(km * np.median(fitted / km[start, end][apart]), distances, curve)
+        rates = np.exp(solution.slopes @ self._with_constant(sample.columns[:, self.kept]))
+        rounds = rates[sample.ends.round_trip[self.kept]]
+        scale = rates[apart].sum() / between[start, end][apart].sum()
+        return between, float(rounds.mean() / scale) if len(rounds) else 0
 
     def _ends(self, ends: Ends) -> list[tuple[Floats, Floats, Floats]]:
         """For each end of each row: its effect's mean, its variance, and its position or -1."""
