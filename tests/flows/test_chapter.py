@@ -6,6 +6,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 from citybook.common.geography import distance_km
@@ -104,7 +105,11 @@ def test_new_yorks_counties_with_real_masses(run_chapter, user_files):
     total, forecast = pd.read_csv(path)["flow"].sum(), output(run, "forecast")
     assert len(forecast) == 62**2
     assert_allclose(forecast[["count", "model", "forecast"]].sum(), total, rtol=1e-4)
-    assert "10% more population sends" in run.text
+    people = gpd.read_file(places).set_index("tile_id")["population"]
+    leaving = forecast.groupby("origin")["count"].sum()[people.index]
+    power = sm.GLM(leaving, sm.add_constant(np.log(people)), sm.families.Poisson()).fit().params
+    assert f"10% more population sends {1.1 ** power.iloc[1] - 1:.1%} more" in run.text
+    assert output(run, "new-places").eval("forecast / actual").between(1 / 3, 3).all()
 
 
 @slow

@@ -16,7 +16,7 @@ from citybook.flows.narration import verdicts
 
 def backtests(tests, rmse, covered):
     rows = {"rmse": rmse + 0.001 * np.arange(tests), "rmse_last": 2.0, "pairs": 200, "places": 50}
-    rows |= {"pairs_covered": covered, "places_covered": covered}
+    rows |= {"pairs_covered": covered, "places_covered": covered, "forecast": 4, "last": 8}
     return SimpleNamespace(backtests=pd.DataFrame(rows | {"actual": 5, "lower": 4, "upper": 6}))
 
 
@@ -32,7 +32,7 @@ def backtests(tests, rmse, covered):
 def test_backtests_are_judged_by_how_many_there_are(tests, rmse, covered, gain, held):
     judged = judge_backtests(backtests(tests, rmse, covered))
     assert (judged.gain.outcome, judged.pairs.outcome, judged.places.outcome) == (gain, held, held)
-    assert judged.totals_held == tests
+    assert (judged.totals_held, judged.total_rmse, judged.total_rmse_last) == (tests, 1, 3)
 
 
 @pytest.mark.parametrize(

@@ -17,9 +17,11 @@ from citybook.flows import (
     newton,
     scenarios,
     simulate_flows,
+    simulate_trips,
     tally,
 )
 from citybook.flows.evaluation import by_forecast_size
+from citybook.flows.narration.data import roughly
 from citybook.report import session, style
 
 OD = {"origin": "from", "destination": "to", "count": "trips", "distance": "km"}
@@ -207,3 +209,12 @@ def test_each_check_fails_when_the_code_is_broken(narrate, tmp_path, monkeypatch
     breaker(monkeypatch)
     with pytest.raises(CheckError, match=check):
         narrate(data=tmp_path / "pairs.csv", count="count", scenario=tmp_path / "change.csv")
+
+
+def test_a_total_that_loses_to_the_last_counts_is_said_to(narrate, tmp_path):
+    trips = simulate_trips(6, days=28, daily_count=20, trend=1)
+    trips.to_csv(tmp_path / "trips.csv", index=False)
+    run = narrate(data=tmp_path / "trips.csv", distance="km")
+    weeks = trips.groupby(pd.Grouper(key="time", freq="7D"))["count"].sum()
+    simple = (weeks.diff() ** 2).mean() ** 0.5
+    assert f"against {roughly(simple)}, so there the simple rule was closer" in run.trust

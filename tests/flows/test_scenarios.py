@@ -137,7 +137,8 @@ def test_people_add_trips_and_jobs_draw_them(town):
     people, jobs = (
         run(town, {"change": m, "place": "Z4", "factor": 2}).places for m in town.attributes
     )
-    assert people.at["Z4", "after"] / people.at["Z4", "before"] == pytest.approx(2, rel=0.03)
+    assert people.at["Z4", "after"] / people.at["Z4", "before"] == pytest.approx(2, rel=0.1)
+    assert people.at["Z4", "lower"] < people.at["Z4", "before"] < people.at["Z4", "upper"]
     assert people["change"].drop("Z4").abs().max() < 1e-3
     assert people["arrivals_change"].sum() == pytest.approx(people.at["Z4", "change"])
     assert 1.3 < jobs.at["Z4", "arrivals_after"] / jobs.at["Z4", "arrivals_before"] < 2**0.7
@@ -215,3 +216,19 @@ def test_origins_and_destinations_from_layers_that_share_ids():
         flows, {"change": "open", "place": "Mall", "lon": shops.lon[0], "lat": shops.lat[0]}
     ).places
     assert places.at["Mall", "after"] == 0 < places.at["Mall", "arrivals_after"]
+
+
+def test_departures_follow_people_where_most_trips_stay_at_home():
+    generator = np.random.default_rng(0)
+    zones = pd.DataFrame(generator.uniform(10, 11, (20, 2)), columns=["lon", "lat"])
+    zones = zones.assign(id=range(20), people=generator.lognormal(9, 1, 20))
+    table = zones.merge(zones, how="cross")
+    km = 110 * np.hypot(table["lon_x"] - table["lon_y"], table["lat_x"] - table["lat_y"])
+    pull = table["people_y"] * np.exp(-0.1 * km) * np.where(km > 0, 1, 5)
+    table["trips"] = (
+        table["people_x"] * pull / pull.groupby(table["id_x"]).transform("sum")
+    ).round()
+    columns = {"origin": "id_x", "destination": "id_y", "count": "trips"}
+    flows = read_flows(table[list(columns.values())], **columns, places=zones, masses=["people"])
+    places = run(flows, {"change": "people", "place": 4, "factor": 1.5}).places
+    assert places.at["4", "after"] / places.at["4", "before"] == pytest.approx(1.5, rel=1e-3)

@@ -51,10 +51,12 @@ class FlowScores:
 
 @dataclass(frozen=True)
 class BacktestVerdicts:
-    """The `rmse` on pairs beside the last counts', and how often each kind of interval held."""
+    """The RMSE on pairs and on the total beside the last counts', and how often intervals held."""
 
     rmse: float
     rmse_last: float
+    total_rmse: float
+    total_rmse_last: float
     gain: GainVerdict
     pairs: CoverageVerdict
     places: CoverageVerdict
@@ -139,9 +141,12 @@ def judge_backtests(outlook: FlowOutlook) -> BacktestVerdicts | None:
         return judge_coverage(shares.mean(), cases)
 
     losses, bounded = tests[["rmse", "rmse_last"]].round(6) ** 2, tests.dropna(subset="lower")
+    totals = forecast_errors(tests[["forecast", "last"]], tests["actual"])["rmse"]
     return BacktestVerdicts(
         rmse=losses["rmse"].mean() ** 0.5,
         rmse_last=losses["rmse_last"].mean() ** 0.5,
+        total_rmse=float(totals["forecast"]),
+        total_rmse_last=float(totals["last"]),
         gain=judge_gain(losses["rmse"], losses["rmse_last"]),
         pairs=held("pairs"),
         places=held("places"),

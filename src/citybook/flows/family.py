@@ -77,12 +77,15 @@ def fit_family(
     }
 
 
-def mass_powers(family: Mapping[str, GravityFit]) -> pd.DataFrame:
-    """The power of each side's mass, from the member that has effects for the other side."""
-    members = (family[f"{side}-constrained"] for side in ("Attraction", "Production"))
-    return pd.DataFrame(
-        [fit.summary().loc[mass] for fit, mass in zip(members, MASSES, strict=True)]
-    )
+def mass_powers(family: Mapping[str, GravityFit], table: pd.DataFrame) -> pd.DataFrame:
+    """How an origin's total grows with its mass, and how a destination's appeal does.
+
+    The family's powers for origins hold the destinations' pull fixed. Where most trips stay at
+    home, that pull is the origin's own mass again, so they understate how its total grows.
+    """
+    totals = family["Unconstrained"].refit(table, predictors=[ORIGIN_MASS], distance=None)
+    fits = totals, family["Production-constrained"]
+    return pd.DataFrame([fit.summary().loc[mass] for fit, mass in zip(fits, MASSES, strict=True)])
 
 
 def choose_decay(fits: Mapping[str, GravityFit]) -> str:

@@ -32,7 +32,7 @@ class FlowFit(Result, ABC):
 
     coefficients: pd.DataFrame
     covariance: pd.DataFrame
-    refit: Callable[[pd.DataFrame], "FlowFit"]
+    refit: Callable[..., "FlowFit"]
     sample: PairSample
 
     @property

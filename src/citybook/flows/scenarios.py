@@ -83,7 +83,7 @@ def run_scenario(
     if by_mass.any():
         ends = {role: role for role in ("count", "origin", "destination")}
         sized = with_masses(flows.pairs, **ends, masses=flows.attributes)
-        powers = mass_powers(fit_family(sized, **options)).fillna(0)
+        powers = mass_powers(fit_family(sized, **options), sized).fillna(0)
     model = _Model(flows, rows, fit, planned, powers)
     try:
         before, after = model.run()

@@ -15,7 +15,7 @@ from citybook.flows.gravity import GravityFit
 from citybook.flows.linear import LinearFit
 from citybook.flows.narration import verdicts
 from citybook.flows.narration.data import Narrator, roughly
-from citybook.flows.narration.forecasts import coming
+from citybook.flows.narration.forecasts import coming, error_decimals
 from citybook.flows.narration.models import distance_effect
 from citybook.flows.narration.what_if import scenario_finding
 from citybook.flows.outlook import FlowOutlook
@@ -31,6 +31,7 @@ def answer(
     tested: FlowScores,
     chosen: GravityFit,
     family: Mapping[str, GravityFit],
+    sized: pd.DataFrame,
     scenario: Scenario | None,
 ) -> None:
     """The title, the findings, and how far to trust them."""
@@ -47,7 +48,7 @@ def answer(
         report.finding(*scenario_finding(story, scenario))
     report.finding(distance_effect(story, chosen))
     if len(flows.attributes.columns):
-        report.finding(*_mass_effects(story, family))
+        report.finding(*_mass_effects(story, mass_powers(family, sized)))
     _trust_in_backtests(story, forecast)
     _trust_in_scores(story, tested)
     if scenario:
@@ -104,15 +105,16 @@ def _count_findings(story: Narrator) -> None:
     )
 
 
-def _mass_effects(story: Narrator, family: Mapping[str, GravityFit]) -> list[str]:
+def _mass_effects(story: Narrator, powers: pd.DataFrame) -> list[str]:
     words, names = story.words, story.flows.attributes.columns[[0, -1]]
-    growth = 1.1 ** mass_powers(family)[["estimate", "lower", "upper"]] - 1
+    growth = 1.1 ** powers[["estimate", "lower", "upper"]] - 1
+    ways = ("In all, a", "sends"), ("At equal distances, a", "draws")
     return [
-        f"At equal distances, a {words.place.one} with 10% more {words.name(name)} {way}"
+        f"{terms} {words.place.one} with 10% more {words.name(name)} {way}"
         f" {percent(abs(ends[0]), 1)} {'more' if ends[0] >= 0 else 'fewer'} {words.trips}"
         f" ({percent(ends[1], 1, signed=True)} to"
         f" {percent(ends[2], 1, signed=True)})."
-        for name, way, ends in zip(names, ("sends", "draws"), growth.to_numpy(), strict=True)
+        for name, (terms, way), ends in zip(names, ways, growth.to_numpy(), strict=True)
         if np.isfinite(ends).all()
     ]
 
@@ -135,6 +137,10 @@ def _trust_in_backtests(story: Narrator, forecast: FlowOutlook) -> None:
         f"way. The typical miss on a pair was {number(judged.rmse, 2)} {words.trips}, against",
         f"{number(judged.rmse_last, 2)} for repeating the last counts.",
         verdicts.gain(judged.gain),
+        f"On the total it was {roughly(judged.total_rmse)}, against",
+        f"{roughly(judged.total_rmse_last)}"
+        + ", so there the simple rule was closer" * (judged.total_rmse > judged.total_rmse_last)
+        + ".",
     )
     if judged.rmse_last > 0:
         saving = 1 - judged.rmse / judged.rmse_last
@@ -145,7 +151,7 @@ def _trust_in_backtests(story: Narrator, forecast: FlowOutlook) -> None:
             f" {percent(judged.pairs.share)} on busy pairs",
             f"({verdicts.held(judged.pairs)}) and {percent(judged.places.share)} on {words.places}",
             f"({verdicts.held(judged.places)}). The total was in its range in {judged.totals_held}",
-            f"of {judged.totals_tested}.",
+            f"of the {Noun('spell').count(judged.totals_tested)} that had one.",
         )
     report.trust(
         "The forecast knows nothing of seasons, holidays, weather or events.",
@@ -171,7 +177,7 @@ def _trust_in_scores(story: Narrator, tested: FlowScores) -> None:
             f"going by the {words.places}’ totals alone",
         )
     ours, simple = rmse[tested.ours], rmse[tested.rule]
-    decimals = 1 + int(rmse.min() < 100)
+    decimals = error_decimals(rmse)
     story.report.trust(
         f"{test}, the typical miss on a pair was {number(ours, decimals)} {words.trips}, against"
         f" {number(simple, decimals)} for {rule}. {verdicts.gain(tested.gain)}"

@@ -127,7 +127,7 @@ def _dates(story: Narrator) -> str:
     days, (first, second) = calendar.period.days, calendar.lengths
     gaps = join((date(*gap) for gap in calendar.period.gaps), most=3)
     return (
-        f"The record runs from {date(days[0], days[-1])}."
+        f"The record covers {date(days[0], days[-1])}."
         + f" It has {number(first)} observed days before {date(calendar.split)}, and"
         f" {number(second)} from then on."
         * bool(second)

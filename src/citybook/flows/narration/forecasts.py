@@ -29,6 +29,11 @@ def coming(story: Narrator, forecast: FlowOutlook) -> str:
     return f"the period after {words.second}" if story.flows.can_test else words.second
 
 
+def error_decimals(errors: pd.Series) -> int:
+    """Enough decimals to tell errors apart that differ by a per cent."""
+    return sum(errors.min() < size for size in (1, 100, 1_000))
+
+
 def outlook(story: Narrator, forecast: FlowOutlook) -> None:
     """Tabulate the places, and let the reader look up any pair."""
     from citybook.flows.figures import explorer
@@ -40,8 +45,8 @@ def outlook(story: Narrator, forecast: FlowOutlook) -> None:
     report.table(
         "next-period-places",
         places.sort_values("forecast", ascending=False, kind="stable"),
-        f"{capital(words.trips)} to expect from each {words.place.one} in {when}, beside its count"
-        " in the latest spell of that length.",
+        f"{capital(words.trips)} to expect from each {words.place.one} in {when}, beside its latest"
+        " count, scaled to that length if need be.",
         {
             "name": capital(words.place.one),
             "last": Column("Last time", 0),
@@ -180,7 +185,7 @@ def scores(story: Narrator, tested: FlowScores) -> None:
         if tested.rule == LAST
         else f"on hidden pairs of different {words.places}"
     )
-    decimals = 1 + int(rmse.min() < 100)
+    decimals = error_decimals(rmse)
     report.table(
         "errors",
         errors.assign(against_baseline=against),
