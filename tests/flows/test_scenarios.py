@@ -230,5 +230,6 @@ def test_departures_follow_people_where_most_trips_stay_at_home():
     ).round()
     columns = {"origin": "id_x", "destination": "id_y", "count": "trips"}
     flows = read_flows(table[list(columns.values())], **columns, places=zones, masses=["people"])
-    places = run(flows, {"change": "people", "place": 4, "factor": 1.5}).places
+    growth = pd.DataFrame({"change": ["people"], "place": [4], "factor": [1.5]})
+    places = run_scenario(flows, growth).places
     assert places.at["4", "after"] / places.at["4", "before"] == pytest.approx(1.5, rel=1e-3)

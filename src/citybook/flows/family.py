@@ -83,8 +83,8 @@ def mass_powers(family: Mapping[str, GravityFit], table: pd.DataFrame) -> pd.Dat
     The family's powers for origins hold the destinations' pull fixed. Where most trips stay at
     home, that pull is the origin's own mass again, so they understate how its total grows.
     """
-    totals = family["Unconstrained"].refit(table, predictors=[ORIGIN_MASS], distance=None)
-    fits = totals, family["Production-constrained"]
+    alone = {"predictors": [ORIGIN_MASS], "distance": None, "decay": "exponential"}
+    fits = family["Unconstrained"].refit(table, **alone), family["Production-constrained"]
     return pd.DataFrame([fit.summary().loc[mass] for fit, mass in zip(fits, MASSES, strict=True)])
 
 
