@@ -173,3 +173,11 @@ def test_a_remote_new_place_has_its_neighbours_total_however_many_stay_at_home(r
     fit = fit_multilevel(seen, **roles, distance="km", places=places)
     for side in ("origin", "destination"):
         assert fit.predict(table[table[side] == 0]).sum() == pytest.approx(1e4, rel=0.05)
+
+
+def test_a_day_of_the_week_with_no_trips_yet_is_not_ruled_out():
+    trips = simulate_trips(6, days=14, daily_count=0.3, seed=0)
+    quiet_day = (trips["time"].max() + pd.Timedelta(days=2)).day_of_week
+    trips.loc[trips["time"].dt.day_of_week == quiet_day, "count"] = 0
+    one, two = (forecast_period(read(trips), horizon=days).total["forecast"] for days in (1, 2))
+    assert 1.01 * one < two < 1.3 * one

@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,12 @@ from pathlib import Path
 import pytest
 
 from citybook.common.resources import shipped_book
+
+
+def hear_signals():
+    """A test run in the background would pass on its deafness to these."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 class SmallBook:
@@ -27,6 +34,7 @@ class SmallBook:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
+            preexec_fn=hear_signals if os.name == "posix" else None,
         )
 
     def cli(self, *arguments, status=0, **environment):

@@ -190,3 +190,10 @@ def test_chinese_and_hindi_take_fonts_made_for_them(book):
     axes.barh([name], [1])
     assert f"{name}</text>" not in style.render(figure)[0]  # as text, Typst would misshape it
     figure.savefig(io.BytesIO())  # would warn of each glyph that its fonts lack
+
+
+@pytest.mark.slow
+def test_printed_text_is_one_block_however_it_was_sent(book):
+    book.edit("chapters/areas.md", "3 * 3)", '3 * 3, flush=True)\nprint("and no more")')
+    book.cli("run", "areas", "--full", "--to", "html", "-o", "out")
+    assert "Three threes are 9\nand no more" in (book / "out/report.html").read_text("utf-8")

@@ -35,6 +35,7 @@ def test_a_noun_comes_from_a_parameter_in_any_form():
 
 def test_estimates_are_rounded_to_two_digits():
     assert [about(x) for x in (9437, 0.04371, -12.6, 0, 3)] == ["9,400", "0.044", "−13", "0", "3.0"]
+    assert [about(x) for x in (9.97, 0.0996, -99.6)] == ["10", "0.10", "−100"]
 
 
 def test_drawing_changes_no_global_setting():

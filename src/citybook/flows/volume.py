@@ -77,12 +77,14 @@ def _rates(
 
 
 def _weekday_factors(record: Record, at: int) -> Floats | None:
-    """From the latest whole weeks, up to twelve."""
+    """From the latest whole weeks, up to twelve. An added trip keeps a day from being ruled out."""
     if not record.daily or at < 7:
         return None
     steps = slice(at - min(at - at % 7, 84), at)
     trips = pd.Series(record.totals[steps], record.days.index[steps].day_of_week)
-    return (trips.groupby(level=0).mean().reindex(range(7)) / trips.mean()).fillna(1).to_numpy()
+    days = trips.groupby(level=0)
+    factors = (days.sum() + 1) / (days.size() * trips.mean() + 1)
+    return factors.reindex(range(7), fill_value=1).to_numpy()
 
 
 def _weighed(days: pd.Series, factors: Floats | None) -> Floats:

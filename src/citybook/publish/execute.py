@@ -228,12 +228,18 @@ def _environment(folder: Path, scratch: str) -> dict[str, str]:
 
 
 def _normalise(done: NotebookNode, source: NotebookNode) -> list[str]:
-    """Remove timings and paths, and return what was written to standard error."""
+    """Remove what depends on timing or paths, and return what was written to standard error."""
     warnings = []
     done.metadata = source.metadata
     for cell, original in zip(done.cells, source.cells, strict=True):
         cell.metadata = original.metadata
         if cell.cell_type == "code":
             warnings += [out.text.strip() for out in cell.outputs if out.get("name") == "stderr"]
-            cell.outputs = [out for out in cell.outputs if out.get("name") != "stderr"]
+            outputs, cell.outputs = cell.outputs, []
+            for out in (out for out in outputs if out.get("name") != "stderr"):
+                # The kernel sends printed text in pieces, on a timer.
+                if "name" in out and cell.outputs and "name" in cell.outputs[-1]:
+                    cell.outputs[-1].text += out.text
+                else:
+                    cell.outputs.append(out)
     return warnings

@@ -106,7 +106,7 @@ def about(value: float, digits: int = 2) -> str:
     """An estimate, rounded so as to claim no false precision: 9,437 is 9,400."""
     if not maths.isfinite(value) or value == 0:
         return number(value)
-    decimals = digits - 1 - maths.floor(maths.log10(abs(value)))
+    decimals = digits - 1 - int(f"{value:.{digits - 1}e}".split("e")[1])  # 9.97 rounds up to 10
     return number(round(value, decimals), max(decimals, 0))
 
 

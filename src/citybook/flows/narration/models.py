@@ -67,7 +67,7 @@ def separation(story: Narrator, gravity: GravityFit) -> None:
             report.assume(f"The predictor “{words.label(term)}” {fault}, so it has no estimate.")
     report.adjust(
         {
-            "pairs that the gravity model can only predict as zero": len(gravity.separated),
+            "pairs modelled as zero, since no pair like them had a trip": len(gravity.separated),
             "predictors with no estimate, left out": len(separating) + len(gravity.collinear),
         }
     )
