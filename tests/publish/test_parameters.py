@@ -20,6 +20,7 @@ def inside_the_book(book, monkeypatch):
         ("text", "06075", "06075"),
         ("boolean", "false", False),
         ("integer[0, 22]", "14", 14),
+        ("integer[0]", "2_000", 2000),
         ("number[0]", "1e-3", 0.001),
         ("columns", "total up, total_down", ["total up", "total_down"]),
         ("columns", ["a,b", "c"], ["a,b", "c"]),

@@ -64,7 +64,7 @@ def _numeric(check: Callable[..., Any]) -> Callable[..., Any]:
     def convert(name: str, value: Any, *limits: str) -> Any:
         number: Any = _text(name, value)
         with suppress(ValueError):
-            is_whole = re.fullmatch(r"([-+]?\d+)(\.0*)?", number)
+            is_whole = re.fullmatch(r"([-+]?[\d_]+)(\.0*)?", number)
             number = int(is_whole[1]) if is_whole else float(number)
         return check(name, number, **dict(zip(("least", "most"), map(float, limits), strict=False)))
 
