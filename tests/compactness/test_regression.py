@@ -53,7 +53,13 @@ def test_a_constant_gives_no_meaningless_coefficient(places, constant):
     places[constant] = places[constant].mean() * (1 + 1e-10 * np.arange(len(places)))
     fit = regress_distance(with_distances(places))["exact"]
     assert not fit.identified
-    assert fit.coefficients["estimate"].isna().any()
+    assert fit.coefficients.isna().all(axis=None)
+    assert fit.predict(places).isna().all()
+
+
+def test_a_place_that_the_others_cannot_predict_gives_no_prediction_error(places):
+    places["population"] = [2e6, *[1e6] * (len(places) - 1)]
+    assert np.isnan(regress_density(places)["population_alone"].prediction_error)
 
 
 @pytest.mark.parametrize("value", [0, np.nan, -4])

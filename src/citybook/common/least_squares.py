@@ -43,13 +43,19 @@ class LeastSquares(Result):
 
     @property
     def prediction_error(self) -> float:
-        """The root mean square error when each row is predicted from all the others."""
-        return float(np.sqrt(np.mean((self.residuals / np.maximum(1 - self.leverage, 1e-12)) ** 2)))
+        """The root mean square error when each row is predicted from all the others.
+
+        It is missing if one row alone determines a coefficient.
+        """
+        if self.leverage.max() > 1 - 1e-9:
+            return np.nan
+        return float(np.sqrt(np.mean((self.residuals / (1 - self.leverage)) ** 2)))
 
     def predict(self, predictors: pd.DataFrame) -> pd.Series:
         """The line's value for each row."""
-        slopes = self.coefficients["estimate"].dropna()
-        return predictors[slopes.index[1:]] @ slopes.iloc[1:] + slopes.iloc[0]
+        estimates = self.coefficients["estimate"]
+        slopes = estimates.iloc[1:].dropna()
+        return predictors[slopes.index] @ slopes + estimates.iloc[0]
 
     def _facts(self) -> Mapping[str, object]:
         return {"rows": len(self.fitted), "R²": self.r_squared}

@@ -13,7 +13,11 @@ FEWEST_PLACES = 8
 
 
 class Regression(LeastSquares):
-    """A least-squares fit, whose `coefficients` also give each term's variance `inflation`."""
+    """A least-squares fit, whose `coefficients` also give each term's variance `inflation`.
+
+    They are all missing if a predictor is constant or the others determine it, since the rest
+    would take on its effect.
+    """
 
 
 def regress_density(places: pd.DataFrame) -> dict[str, Regression]:
@@ -87,9 +91,12 @@ def regress_distance(places: pd.DataFrame, *, seed: int = 0) -> dict[str, Regres
 
 def _fit(outcome: pd.Series, predictors: pd.DataFrame) -> Regression:
     fit = least_squares(outcome, predictors.set_axis(outcome.index))
-    inflation = np.diag(np.linalg.inv(predictors.corr())) if fit.identified else np.nan
     table = fit.coefficients.rename({CONSTANT: "intercept"})
-    table.insert(2, "inflation", pd.Series(inflation, predictors.columns))
+    table.insert(2, "inflation", np.nan)
+    if fit.identified:
+        table.loc[predictors.columns, "inflation"] = np.diag(np.linalg.inv(predictors.corr()))
+    else:
+        table[:] = np.nan
     return Regression(**vars(fit) | {"coefficients": table})
 
 
