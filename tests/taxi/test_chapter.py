@@ -50,6 +50,8 @@ def test_a_report_names_the_week_that_it_missed_in_the_users_words(run_chapter):
     tuesday = rates[rates["hour_of_week"] == 32].set_index("zone")
     for column in ("rate", "count_low", "count_high"):
         assert np.allclose(layer[f"{column}_tue_08"], tuesday[column])
+    assert table(report, "scores")["label"].str.endswith("(chosen)").sum() == 1
+    assert {"k, for rates", "m, the level"} <= set(table(report, "hyperparameters")["unknown"])
 
 
 @slow

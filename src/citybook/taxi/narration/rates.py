@@ -1,6 +1,7 @@
 """The record, and its typical week."""
 
 import numpy as np
+import pandas as pd
 
 from citybook.report import (
     Column,
@@ -25,6 +26,19 @@ from citybook.taxi.variation import Variation
 from citybook.taxi.weeks import hour_name
 
 _VISIBLE_EXCESS = 0.1  # weekly variation must add this share to a busy hour's variance
+_GROUPED = {
+    "hour": "by hour",
+    "zone": "by zone",
+    "both": "by zone and hour",
+    "pattern": "with daily patterns",
+}
+_UNKNOWNS = {
+    "k": "k, for rates",
+    "kappa[zone]": "κ, for zones",
+    "kappa[hour]": "κ, for hours",
+    "kappa[pattern]": "κ, for patterns",
+    "level": "m, the level",
+}
 
 
 def record(report: Report, pickups: Pickups) -> None:
@@ -127,13 +141,25 @@ def variation(report: Report, pickups: Pickups, found: Variation) -> None:
     )
 
 
+def labelled_scores(comparison: Comparison) -> pd.DataFrame:
+    """The scores, with a `label` in words for each model."""
+    labels = {name: title for name, (title, _) in figures.MODELS.items()}
+    labels |= {name: f"Learned, {how}" for name, how in _GROUPED.items()}
+    labels |= {
+        "steady": "Chosen, less weekly variation",
+        "varying": "Chosen, plus weekly variation",
+    }
+    labels[comparison.grouping] += " (chosen)"
+    return comparison.scores.assign(label=comparison.scores.index.map(labels))
+
+
 def record_comparison(report: Report, comparison: Comparison | None) -> None:
     """The held-out scores of the models of a typical week, as files and values."""
     detail = "Comparing the models of a typical week takes four weeks of hours."
     report.diagnose("Too few weeks to hold any out", comparison is None, detail)
     if comparison:
         scores, chosen = comparison.scores, comparison.grouping
-        report.export("scores", scores)
+        report.export("scores", labelled_scores(comparison))
         report.export("weekly-scores", comparison.weekly)
         report.record(
             **scores.loc[chosen, ["log_score", "coverage"]],
@@ -150,7 +176,8 @@ def typical_week(report: Report, pickups: Pickups, fit: Fit) -> None:
     words, rates, alone = ZoneWords.of(report, pickups), fit.rates(), not can_forecast(fit.weeks)
     rates.insert(1, "name", pickups.zones["name"].reindex(rates["zone"]).to_numpy())
     report.export("rates", rates)
-    report.export("hyperparameters", fit.hyperparameters.rename_axis("unknown").to_frame("mean"))
+    learned = fit.hyperparameters.rename(index=_UNKNOWNS).rename_axis("unknown")
+    report.export("hyperparameters", learned.to_frame("mean"))
     if words.shapes is not None:
         report.layer("rates", summaries.rates_layer(rates, pickups.zones))
     peaks = summaries.zone_peaks(rates)

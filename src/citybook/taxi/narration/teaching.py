@@ -12,16 +12,11 @@ from citybook.taxi.figures import rates as rate_figures
 from citybook.taxi.figures import teaching as figures
 from citybook.taxi.figures.words import ZoneWords
 from citybook.taxi.fits import Fit
+from citybook.taxi.narration.rates import labelled_scores
 from citybook.taxi.reading import Pickups
 from citybook.taxi.simulation import Calibration, Recovery
 
 _R_HAT = math(r"\hat R")
-_GROUPED = {
-    "hour": "by hour",
-    "zone": "by zone",
-    "both": "by zone and hour",
-    "pattern": "with daily patterns",
-}
 _RIVALS = {
     "pooled": "the pooled model",
     "unpooled": "the unpooled model",
@@ -152,17 +147,10 @@ def scores(report: Report, comparison: Comparison | None) -> None:
     """The contest between the models of a typical week."""
     if comparison is None:
         return
-    chosen, table = comparison.grouping, comparison.scores
-    labels = {name: title for name, (title, _) in rate_figures.MODELS.items()}
-    labels |= {name: f"Learned, {how}" for name, how in _GROUPED.items()}
-    labels |= {
-        "steady": "Chosen, less weekly variation",
-        "varying": "Chosen, plus weekly variation",
-    }
-    labels[chosen] += " (chosen)"
+    chosen, table = comparison.grouping, labelled_scores(comparison)
     report.table(
         "scores",
-        table.assign(label=table.index.map(labels)),
+        table,
         f"Log scores per zone-hour, for models fitted to"
         f" {plural(len(comparison.training), 'week')} and tested"
         f" on the last {len(comparison.weekly.loc[chosen])}. The shortfall is from the chosen"
