@@ -40,7 +40,9 @@ def test_the_whole_chapter_ranks_premises_for_a_site_in_a_small_area(run_chapter
         site="10.046,50.046",
         extensive="people",
         intensive="income,age",
+        labels="people=Residents",
     )
+    assert "Residents per km²" in report.text
     assert "The site is in SMALL." in report.text
     assert sorted(shortlist_of(report)["place"]) == [*"ABC"]
     compared = table_of(report, "comparisons").set_index("variable")

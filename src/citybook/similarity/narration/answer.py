@@ -177,9 +177,11 @@ def _tables(report: Report, search: TwinSearch, listed: pd.DataFrame, useful: bo
     note = (
         f" The figures are {outcome_name(report)}, with a range that is meant to hold nine "
         "times in ten."
+        if useful
+        else ""
     )
     tables = [listed.loc[site].drop(columns="row") for site in search.shown]
-    captions = [f"The twins of {site}.{note if useful else ''}" for site in search.shown]
+    captions = [f"The twins of {site}.{note}" for site in search.shown]
     rows = min(len(tables[0]), 10)
     if len(tables) > 1:
         report.say(
