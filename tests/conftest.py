@@ -91,6 +91,52 @@ def run_chapter(tmp_path_factory):
 
 
 @pytest.fixture
+def run_cells(monkeypatch, tmp_path):
+    """Run a chapter's cells in this process, where a test can break the code. Nothing is drawn."""
+    from types import SimpleNamespace
+
+    import pandas as pd
+
+    from citybook.common.markup import MIME_TYPE, OUTPUT_VARIABLE, unescape
+    from citybook.publish.execute import _is_in
+    from citybook.publish.pages import find_chapter, read_notebook
+    from citybook.report import session, style
+
+    shown, folder = [], tmp_path / "out"
+    monkeypatch.setattr(session, "display", lambda bundle, **_: shown.append(bundle[MIME_TYPE]))
+    monkeypatch.setattr(style, "render", lambda figure: ("", b""))
+    monkeypatch.setenv(OUTPUT_VARIABLE, str(folder))
+
+    def run(chapter, *, view="report", **parameters):
+        shown.clear()
+        for name, value in parameters.items():
+            if isinstance(value, pd.DataFrame):
+                parameters[name] = tmp_path / f"{name}.parquet"
+                value.to_parquet(parameters[name])
+        given = {name: str(v) if isinstance(v, Path) else v for name, v in parameters.items()}
+        names = {"In": []}
+        for cell in read_notebook(find_chapter(chapter).path).cells:
+            if cell.cell_type == "code" and _is_in(view, cell):
+                names["In"].append(cell.source)
+                exec(cell.source, names)
+                if "parameters" in cell.metadata.get("tags", ()):
+                    names |= given
+        last = {item["kind"]: item for item in shown}
+        return SimpleNamespace(
+            names=names,
+            shown=list(shown),
+            folder=folder,
+            text=unescape(" ".join(item.get("markdown", "") for item in shown)),
+            **{part: unescape(last[part]["markdown"]) for part in ("findings", "trust")},
+            **{part: last["results"]["results"][part] for part in ("values", "excluded")},
+            table=lambda name, **options: pd.read_csv(folder / f"tables/{name}.csv", **options),
+        )
+
+    yield run
+    session._NOTEBOOK_SETTINGS.close()
+
+
+@pytest.fixture
 def serve():
     """Serve `answer(path)` on loopback. Gives the address, and the list of paths asked for.
 

@@ -25,6 +25,7 @@ _formats = click.option(
 _parameter_file = click.option(
     "--params", "parameter_file", type=_PATH, metavar="FILE", help="A YAML file of parameters."
 )
+_full = click.option("--full", is_flag=True, help="Give the whole chapter, teaching included.")
 _output = click.option(
     "-o", "--output", type=_PATH, required=True, metavar="DIR", help="The folder to write to."
 )
@@ -64,7 +65,7 @@ def build(page: str | None, parameter_file: Path | None, formats: list[str], out
 )
 @_parameter_file
 @_formats
-@click.option("--full", is_flag=True, help="Give the whole chapter, teaching included.")
+@_full
 @_output
 def run(
     chapter: str,
@@ -109,12 +110,13 @@ def params(chapter: str) -> None:
 @click.argument("file", type=_PATH)
 @_formats
 @click.option("--scheduler", metavar="ADDRESS", help="Send the runs to this Dask scheduler.")
+@_full
 @_output
-def batch(file: Path, formats: list[str], scheduler: str | None, output: Path) -> None:
+def batch(file: Path, formats: list[str], scheduler: str | None, full: bool, output: Path) -> None:
     """Write a report for each run in a YAML file, and an index."""
     from citybook.publish.batch import batch
 
-    batch(file, output, formats=formats, scheduler=scheduler)
+    batch(file, output, formats=formats, scheduler=scheduler, full=full)
     click.echo(output / "index.html")
 
 

@@ -1,18 +1,15 @@
-from types import SimpleNamespace
+from functools import partial
 
 import geopandas as gpd
-import jupytext
 import numpy as np
 import pandas as pd
 import pytest
 import shapely
 from shapely import affinity
 
-from citybook.common.markup import MIME_TYPE, OUTPUT_VARIABLE, unescape
 from citybook.common.resources import book_root
 from citybook.compactness import measure
 from citybook.compactness.indices import with_distances
-from citybook.report import session, style
 
 
 @pytest.fixture(scope="session")
@@ -58,37 +55,13 @@ def places():
 
 
 @pytest.fixture
-def narrate(monkeypatch, tmp_path):
-    """Run the chapter's cells in this process, where a test can break them. Nothing is drawn."""
-    cells = jupytext.read(book_root() / "chapters/compactness.md").cells
-    shown = []
-    monkeypatch.setattr(session, "display", lambda bundle, **_: shown.append(bundle[MIME_TYPE]))
-    monkeypatch.setattr(style, "render", lambda figure: ("", b""))
-    monkeypatch.setenv(OUTPUT_VARIABLE, str(tmp_path / "out"))
+def narrate(run_cells):
+    def run(data, **options):
+        told = run_cells("compactness", data=data, **options)
+        told.text, told.table = told.text.replace("*", ""), partial(told.table, index_col=0)
+        told.findings = told.findings.replace("*", "").split("\n")
+        told.labels = [item["label"] for item in told.shown if "label" in item]
+        told.main = sorted(item["label"] for item in told.shown if item.get("main"))
+        return told
 
-    def run(data, *, full=False, **parameters):
-        for name, value in (parameters := parameters | {"data": data}).items():
-            if isinstance(value, gpd.GeoDataFrame):
-                parameters[name] = tmp_path / f"{name}.parquet"
-                value.to_parquet(parameters[name])
-        names = {"In": []}
-        for cell in cells:
-            tags = set(cell.metadata.get("tags", ()))
-            if cell.cell_type == "code" and (full or not tags & {"teaching", "book-only"}):
-                names["In"].append(cell.source)
-                exec(cell.source, names)
-                if "parameters" in tags:
-                    names |= {name: str(value) for name, value in parameters.items()}
-        last = {item["kind"]: item for item in shown}
-        return SimpleNamespace(
-            text=unescape(" ".join(item.get("markdown", "") for item in shown)).replace("*", ""),
-            findings=unescape(last["findings"]["markdown"]).replace("*", "").split("\n"),
-            labels=[item["label"] for item in shown if "label" in item],
-            main=sorted(item["label"] for item in shown if item.get("main")),
-            values=last["results"]["results"]["values"],
-            excluded=last["results"]["results"]["excluded"],
-            table=lambda name: pd.read_csv(tmp_path / f"out/tables/{name}.csv", index_col=0),
-        )
-
-    yield run
-    session._NOTEBOOK_SETTINGS.close()
+    return run

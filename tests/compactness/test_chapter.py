@@ -39,7 +39,7 @@ def test_two_plans_through_the_command(run_chapter):
 
 
 def test_the_whole_chapter_and_its_programs(narrate, cities, capsys):
-    run = narrate(cities.head(14).rename({"Tokyo": HOSTILE}).reset_index(), full=True)
+    run = narrate(cities.head(14).rename({"Tokyo": HOSTILE}).reset_index(), view="chapter")
     assert run.main == ["fig-gallery", "tbl-ranking"] and set(run.labels) > REGRESSIONS
     assert 3 <= len(run.findings) <= 5
     printed = [float(line.split()[-2]) for line in capsys.readouterr().out.splitlines()]
@@ -63,7 +63,7 @@ def test_plans_that_share_no_name(narrate, strips):
 
 
 def test_equal_populations_are_not_regressed(narrate):
-    run = narrate(CASES / "equal-populations.geojson", name="district", full=True)
+    run = narrate(CASES / "equal-populations.geojson", name="district", view="chapter")
     assert not (REGRESSIONS | {"fig-density", "fig-identity"}) & set(run.labels)
     assert "r2_identity" not in run.values and "tbl-ranking" in run.main
 
@@ -87,7 +87,7 @@ def test_districts_in_two_towns_get_a_map_each(on_earth):
 
 def test_a_table_of_one_index_and_nothing_else(narrate, tmp_path):
     (tmp_path / "bare.csv").write_text("name,proximity\nA,0.5\nB,0.8\nC,0.9\n")
-    assert narrate(tmp_path / "bare.csv", full=True).values == {
+    assert narrate(tmp_path / "bare.csv", view="chapter").values == {
         "places": 3,
         "median_proximity": 0.8,
     } | {f"proximity of {name}": value for name, value in {"A": 0.5, "B": 0.8, "C": 0.9}.items()}
@@ -153,7 +153,7 @@ def test_each_check_fails_when_the_code_is_broken(check, narrate, cities, monkey
     owner, fault = FAULTS[check]
     fault(monkeypatch, owner)
     with pytest.raises(CheckError, match=check):
-        narrate(few, people=homes, full="constants" in check)
+        narrate(few, people=homes, view="full" if "constants" in check else "report")
 
 
 @pytest.mark.slow
@@ -166,7 +166,7 @@ def test_published_figures_are_recomputed(narrate, published, data, figures):
 def test_what_the_text_says_of_the_atlas_and_of_natural_earth(narrate, published):
     from citybook.common.least_squares import least_squares
 
-    atlas = narrate("atlas", full=True)
+    atlas = narrate("atlas", view="chapter")
     assert min(atlas.values["r2_rounded"], atlas.values["r2_mixed"]) > 0.999
     assert "Both explanations fail" in atlas.text
     assert "85% for population, 12% for density and 3% for shape" in atlas.findings[-1]
@@ -254,7 +254,9 @@ AWKWARD = {
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("layer", AWKWARD)
 def test_no_check_fails_on_awkward_shapes(narrate, on_earth, villages, layer):
-    run = narrate(gpd.GeoDataFrame(geometry=on_earth(*AWKWARD[layer])), people=villages, full=True)
+    run = narrate(
+        gpd.GeoDataFrame(geometry=on_earth(*AWKWARD[layer])), people=villages, view="chapter"
+    )
     assert run.table("indices")["people"].max() >= 40
     assert run.values["places"] + run.excluded.get("shapes with no area", 0) == len(AWKWARD[layer])
 

@@ -4,12 +4,10 @@ import re
 from dataclasses import replace
 from types import SimpleNamespace
 
-import jupytext
 import pandas as pd
 import pytest
 
 from citybook.common.errors import CheckError
-from citybook.common.resources import book_root
 from citybook.flows import (
     backtests,
     choose_decay,
@@ -22,41 +20,17 @@ from citybook.flows import (
 )
 from citybook.flows.evaluation import by_forecast_size
 from citybook.flows.narration.data import roughly
-from citybook.report import session, style
 
 OD = {"origin": "from", "destination": "to", "count": "trips", "distance": "km"}
-CELLS = [
-    cell
-    for cell in jupytext.read(book_root() / "chapters/flows.md", fmt="md:myst").cells
-    if cell.cell_type == "code" and not {"teaching", "book-only"} & {*cell.metadata.get("tags", [])}
-]
 
 
 @pytest.fixture
-def narrate(monkeypatch):
-    """Run the report's cells in this process, where a test can break the code. Nothing is drawn."""
-    shown = {}
-
-    def show(kind, markdown, *, display_id=None, update=False, **content):
-        shown[display_id or len(shown)] = markdown.replace("\\", "")
-
-    monkeypatch.setattr(session, "_show", show)
-    monkeypatch.setattr(session, "display", lambda *_, **__: None)
-    monkeypatch.setattr(style, "render", lambda figure: ("", b""))
-
+def narrate(run_cells):
     def run(**parameters):
-        shown.clear()
-        names = {"In": [CELLS[0].source]}
-        exec(CELLS[0].source, names)
-        names |= {k: str(v) if hasattr(v, "exists") else v for k, v in parameters.items()}
-        with style.book_style():
-            for cell in CELLS[1:]:
-                exec(cell.source, names)
-        told = {"text": " ".join(shown.values()), "findings": shown["findings"]}
-        return SimpleNamespace(**names | told | {"trust": shown["trust"]})
+        told = run_cells("flows", **parameters)
+        return SimpleNamespace(**vars(told) | told.names)
 
-    yield run
-    session._NOTEBOOK_SETTINGS.close()
+    return run
 
 
 def test_counties(narrate, cases):

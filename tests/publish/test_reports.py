@@ -193,7 +193,8 @@ def test_chinese_and_hindi_take_fonts_made_for_them(book):
 
 
 @pytest.mark.slow
-def test_printed_text_is_one_block_however_it_was_sent(book):
+def test_a_full_batch_prints_text_in_one_block_however_it_was_sent(book):
     book.edit("chapters/areas.md", "3 * 3)", '3 * 3, flush=True)\nprint("and no more")')
-    book.cli("run", "areas", "--full", "--to", "html", "-o", "out")
-    assert "Three threes are 9\nand no more" in (book / "out/report.html").read_text("utf-8")
+    (book / "runs.yml").write_text("runs: {one: {chapter: areas}}")
+    book.cli("batch", "runs.yml", "--full", "--to", "html", "-o", "out")
+    assert "Three threes are 9\nand no more" in (book / "out/one/report.html").read_text("utf-8")

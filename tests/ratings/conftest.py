@@ -1,15 +1,9 @@
 import re
-from types import SimpleNamespace
 
-import jupytext
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-
-from citybook.common.markup import MIME_TYPE, OUTPUT_VARIABLE, unescape
-from citybook.common.resources import book_root
-from citybook.report import session, style
 
 MAIN_PAIRS = (["figure", "table"], ["table", "figure"])
 
@@ -56,40 +50,13 @@ def make_stars():
 
 
 @pytest.fixture
-def tell(monkeypatch, tmp_path):
-    """Run the chapter's cells in this process, where a test can break them. Nothing is drawn."""
-    cells = jupytext.read(book_root() / "chapters/missing-ratings.md").cells
-    shown, folder = [], tmp_path / "out"
-    monkeypatch.setattr(session, "display", lambda bundle, **_: shown.append(bundle[MIME_TYPE]))
-    monkeypatch.setattr(style, "render", lambda figure: ("", b""))
-    monkeypatch.setenv(OUTPUT_VARIABLE, str(folder))
+def tell(run_cells):
+    def run(data, **options):
+        told = run_cells("missing-ratings", data=data, **options)
+        assert not {"nan", "None", "<NA>"} & set(re.split(r"[ ,.%()]", told.text))
+        assert [item["kind"] for item in told.shown if item.get("main")] in MAIN_PAIRS
+        tables = "".join(path.read_text() for path in told.folder.rglob("*.csv"))
+        told.everything = repr(told.shown) + tables
+        return told
 
-    def run(data, *, full=False, **parameters):
-        shown.clear()
-        for name, value in (parameters := parameters | {"data": data}).items():
-            if isinstance(value, pd.DataFrame):
-                parameters[name] = tmp_path / f"{name}.parquet"
-                value.to_parquet(parameters[name])
-        names, skipped = {"In": []}, {"report-only" if full else "teaching", "book-only"}
-        for cell in cells:
-            tags = set(cell.metadata.get("tags", ()))
-            if cell.cell_type == "code" and not tags & skipped:
-                names["In"].append(cell.source)
-                exec(cell.source, names)
-                if "parameters" in tags:
-                    names |= {name: str(value) for name, value in parameters.items()}
-        last = {item["kind"]: item for item in shown}
-        text = unescape(" ".join(item.get("markdown", "") for item in shown))
-        assert not {"nan", "None", "<NA>"} & set(re.split(r"[ ,.%()]", text))
-        assert [item["kind"] for item in shown if item.get("main")] in MAIN_PAIRS
-        return SimpleNamespace(
-            text=text,
-            findings=unescape(last["findings"]["markdown"]),
-            everything=repr(shown) + "".join(path.read_text() for path in folder.rglob("*.csv")),
-            folder=folder,
-            **{part: last["results"]["results"][part] for part in ("values", "excluded")},
-            table=lambda name: pd.read_csv(folder / f"tables/{name}.csv"),
-        )
-
-    yield run
-    session._NOTEBOOK_SETTINGS.close()
+    return run

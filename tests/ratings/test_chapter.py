@@ -225,7 +225,7 @@ def test_the_check_of_spreads_catches_a_stop_at_zero(tell, monkeypatch):
 
 @pytest.mark.slow
 def test_coats_random_ratings_lie_in_the_range_and_the_model_has_no_estimate(tell, published):
-    report = tell("coat", full=True)
+    report = tell("coat", view="full")
     chosen, assigned = (np.loadtxt(published / f"coat/{n}.ascii") for n in ("train", "test"))
     naive, truth = ((stars >= 4).sum() / (stars > 0).sum() for stars in (chosen, assigned))
     values = report.values
@@ -237,10 +237,10 @@ def test_coats_random_ratings_lie_in_the_range_and_the_model_has_no_estimate(tel
 
 @pytest.mark.slow
 def test_the_whole_chapter_runs_on_stars_and_on_almost_nothing(tell):
-    report = tell(simulate_drivers(), rater="rider", item="driver", full=True, simulation_runs=5)
+    report = tell(simulate_drivers(), rater="rider", item="driver", view="full", simulation_runs=5)
     assert list(report.table("models")["model"]) == [1, 2]
     assert report.values["street_correlation"] > report.values["street_average_correlation"] + 0.15
-    report = tell(pd.DataFrame({"rating": [1, 0, 0, None, 0] * 2}), full=True)
+    report = tell(pd.DataFrame({"rating": [1, 0, 0, None, 0] * 2}), view="full")
     assert (report.values["maximum"], report.values["corrected_share"]) == ("flat", None)
 
 

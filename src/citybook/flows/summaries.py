@@ -88,7 +88,7 @@ def marked_pairs(flows: Flows, route: list[str], highlight: str | None) -> dict[
                 f"{listing(route)} is not a pair here. The ids are {listing(flows.places.index)}."
             )
         rows[""] = named.idxmax()
-    if highlight:
+    if highlight := highlight or next(iter(flows.predictors), None):
         variables = [*flows.predictors, *flows.distances]
         found = matching(highlight, variables) or matching(f"{highlight}_km", variables)
         if not found:

@@ -32,6 +32,7 @@ class Job:
     parameters: dict[str, Any]
     folder: Path
     formats: Sequence[str]
+    full: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,12 @@ def batch(
     *,
     formats: Sequence[str] = ("html", "pdf"),
     scheduler: str | None = None,
+    full: bool = False,
 ) -> None:
     """Write each run to a folder of its own under `output`. If any fails, raise at the end."""
     content = read_mapping(file)
     title = str(content.pop("title", None) or file.stem)
-    jobs = _read_jobs(content, file, checked_formats(formats))
+    jobs = [replace(job, full=full) for job in _read_jobs(content, file, checked_formats(formats))]
     rows: dict[str, IndexRow] = {}
     errors: list[Exception] = []
     with replacing(output, ["index.html", "summary.csv"]) as (fresh, scratch):
@@ -79,7 +81,7 @@ def run_job(job: Job, kernels: Kernels | None = None) -> Outcome:
         with Kernels() as own:
             return run_job(job, own)
     try:
-        page = find_chapter(job.chapter).given(job.parameters, job.folder)
+        page = replace(find_chapter(job.chapter), full=job.full).given(job.parameters, job.folder)
         with TemporaryDirectory(dir=kernels.folder) as scratch:
             folder = Path(scratch, "output")
             executed = execute(page, folder, kernels, for_book=False)
