@@ -21,6 +21,7 @@ Mask = NDArray[np.bool_]
 _DAMPING = 1e-12
 _MOST_PLACES_TO_FACTORISE = 400
 _SMALL_GRID = 250_000
+_SAMPLE_STRIDE = 17
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,9 @@ class Layout:
 
     def totals(self, values: Floats) -> Floats:
         """Z'v: the sum of the values at each origin and at each destination."""
-        matrix = self.matrix(values)
-        return np.concatenate([matrix @ np.ones(self.destinations), np.ones(self.origins) @ matrix])
+        leaving, has_rows = np.zeros(self.origins), np.diff(self._starts) > 0
+        leaving[has_rows] = np.add.reduceat(values, self._starts[:-1][has_rows], dtype=float)
+        return np.concatenate([leaving, np.ones(self.origins) @ self.matrix(values)])
 
     def add(self, effects: Floats, to: Floats) -> Floats:
         """Add Ze, the two effects of each row, to a vector of rows, in place."""
@@ -79,10 +81,15 @@ class Layout:
 
     def components(self, linked: Mask) -> Integers:
         """Number the groups of effects that the chosen rows connect."""
-        ends = self.destination[linked] + self.origins
-        starts = np.searchsorted(self.origin[linked], np.arange(self.effects + 1))
-        graph = sparse.csr_array((np.ones(len(ends)), ends, starts), shape=(self.effects,) * 2)
-        return connected_components(graph, directed=False)[1].astype(np.intp)
+        # In a dense table a few of the rows already connect everything.
+        for rows in slice(None, None, _SAMPLE_STRIDE), slice(None):
+            ends = self.destination[rows][linked[rows]] + self.origins
+            starts = np.searchsorted(self.origin[rows][linked[rows]], np.arange(self.effects + 1))
+            graph = sparse.csr_array((np.ones(len(ends)), ends, starts), shape=(self.effects,) * 2)
+            groups, group = connected_components(graph, directed=False)
+            if groups == 1:
+                break
+        return group.astype(np.intp)
 
     def subset(self, kept: Mask) -> "Layout":
         """The same places, with fewer rows."""
