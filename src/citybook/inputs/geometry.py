@@ -1,5 +1,7 @@
 """Make geometries fit to measure, and refuse those whose position cannot be right."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import geopandas as gpd
@@ -48,7 +50,10 @@ def repair(shapes: gpd.GeoSeries) -> tuple[gpd.GeoSeries, dict[str, int]]:
             continued = shapely.transform(geometries[index], lambda xy: xy + (xy[:, :1] < 0) * step)
             if 0 < continued.bounds[2] - continued.bounds[0] < turn / 2:
                 geometries[index], crossing[index] = continued, True
-    invalid = ~shapely.is_valid(geometries) & ~shapely.is_missing(geometries)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        parts = np.array_split(geometries, 1 + len(geometries) // 2000)
+        valid = np.concatenate(list(pool.map(shapely.is_valid, parts)))
+    invalid = ~valid & ~shapely.is_missing(geometries)
     geometries[invalid] = shapely.make_valid(
         geometries[invalid], method="structure", keep_collapsed=False
     )

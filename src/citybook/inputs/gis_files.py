@@ -47,6 +47,7 @@ def read_gis_file(path: Path, layer: str | None, dialect: Dialect | None) -> gpd
             frame = gpd.read_parquet(path, to_pandas_kwargs=_WHOLE_NUMBERS)
         except pa.ArrowInvalid as error:
             raise InputError(f"{path.name} cannot be read: {error}") from None
+        pa.default_memory_pool().release_unused()  # Arrow keeps a second copy of the shapes
         return frame.reset_index(drop=frame.index.names == [None])
     from pyogrio.errors import DataLayerError, DataSourceError
 
