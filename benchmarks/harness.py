@@ -60,11 +60,12 @@ def measure_command(command: list[Any]) -> Measurement:
 
     start, peak = time.perf_counter(), 0
     process = psutil.Popen(command, env=_USERS_ENVIRONMENT, stdout=DEVNULL, stderr=DEVNULL)
-    while process.poll() is None:
+    while process.returncode is None:
         with suppress(psutil.Error):  # a process may end while it is being looked at
             family = [process, *process.children(recursive=True)]
             peak = max(peak, sum(member.memory_full_info().pss for member in family))
-        time.sleep(0.1)
+        with suppress(psutil.TimeoutExpired):
+            process.wait(0.5)  # looking more often would slow it
     if process.returncode:
         raise CalledProcessError(process.returncode, command)
     return Measurement(time.perf_counter() - start, peak / 2**20, None)

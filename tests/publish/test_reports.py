@@ -198,3 +198,14 @@ def test_a_full_batch_prints_text_in_one_block_however_it_was_sent(book):
     (book / "runs.yml").write_text("runs: {one: {chapter: areas}}")
     book.cli("batch", "runs.yml", "--full", "--to", "html", "-o", "out")
     assert "Three threes are 9\nand no more" in (book / "out/one/report.html").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_large_tables_are_written_whole_and_the_last_of_a_name_stands(book):
+    exports = "".join(
+        f'report.export("long", squares.sample({rows}, replace=True, random_state=0))\n'
+        for rows in (300_000, 30_000)
+    )
+    book.edit("chapters/areas.md", "report.show_checks()", exports + "report.show_checks()")
+    book.cli("run", "areas", "--to", "html", "-o", "out")
+    assert len((book / "out/tables/long.csv").read_bytes().splitlines()) == 30_001

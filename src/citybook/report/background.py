@@ -1,4 +1,4 @@
-"""Draw on a spare core while the chapter goes on. Drawing is a quarter of a report's time."""
+"""Draw a figure, or write a large file, on a spare core while the chapter goes on."""
 
 import os
 import pickle
@@ -17,7 +17,7 @@ def in_a_fork(make: Callable[[], Made]) -> Callable[[], Made]:
     """
     file = TemporaryFile()  # noqa: SIM115  # `result` closes it
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        pid = os.fork()  # the kernel's other threads hold no lock that drawing needs
+        pid = os.fork()  # the kernel's other threads hold no lock that this work needs
     if not pid:
         try:
             with warnings.catch_warnings(record=True) as given:

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 _FINDINGS, _TRUST = "findings", "trust"
 _NOTEBOOK_SETTINGS = ExitStack()  # never closed: the kernel is the chapter's own
+_ROWS_WORTH_A_FORK = 20_000
 
 
 def begin(chapter: str, namespace: Mapping[str, Any]) -> "Report":
@@ -64,7 +65,7 @@ class Report:
         self._values: dict[str, Any] = {}
         self._stated = resolved.stated
         self._has_spare_core = SPARE_CORE_VARIABLE in os.environ
-        self._drawing: list[Callable[[], None]] = []
+        self._unfinished: dict[object, Callable[[], None]] = {}
         self._folder = Path(folder) if (folder := os.environ.get(OUTPUT_VARIABLE)) else None
 
     def say(self, *sentences: str) -> None:
@@ -140,7 +141,7 @@ class Report:
         if self._has_spare_core:
             drawn, place = in_a_fork(lambda: render(figure)), content["label"]
             display({"text/plain": ""}, raw=True, display_id=place)
-            self._drawing.append(lambda: show(*drawn(), display_id=place, update=True))
+            self._unfinished[drawn] = lambda: show(*drawn(), display_id=place, update=True)
         else:
             show(*render(figure))
         _show("caption", f'<a id="fig-{name}"></a>**Figure.** {content["caption"]}')
@@ -170,12 +171,12 @@ class Report:
     def export(self, name: str, frame: pd.DataFrame) -> None:
         """Write `tables/NAME.csv` without showing it."""
         if self._folder:
-            write_csv(frame, self._folder / "tables" / f"{_checked(name)}.csv")
+            self._write(write_csv, frame, self._folder / "tables" / f"{_checked(name)}.csv")
 
     def layer(self, name: str, frame: pd.DataFrame) -> None:
         """Write a GeoDataFrame to `maps/NAME.gpkg`."""
         if self._folder:
-            write_layer(frame, self._folder / "maps" / f"{_checked(name)}.gpkg")
+            self._write(write_layer, frame, self._folder / "maps" / f"{_checked(name)}.gpkg")
 
     def record(self, **values: Any) -> None:
         """Figures for `results.json`, at full precision."""
@@ -225,9 +226,16 @@ class Report:
             caption = "Figures as they were published, beside the same figures from this run."
             self.table("published", published, caption, PUBLISHED_COLUMNS, rows=100)
         self._has_spare_core = False  # nothing would collect a later figure
-        while self._drawing:
-            self._drawing.pop(0)()
+        for work in list(self._unfinished):
+            self._unfinished.pop(work)()
         _show("results", "", results=self._results(), headlines=[*self._headlines.values()])
+
+    def _write(self, write: Callable[..., None], frame: pd.DataFrame, path: Path) -> None:
+        self._unfinished.pop(path, lambda: None)()
+        if self._has_spare_core and len(frame) > _ROWS_WORTH_A_FORK:
+            self._unfinished[path] = in_a_fork(lambda: write(frame, path))
+        else:
+            write(frame, path)
 
     def _show_omissions(self) -> None:
         counted = {"Left out": self._excluded, "Adjusted": self._adjusted}
