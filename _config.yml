@@ -24,7 +24,6 @@ sphinx:
     html_copy_source: false
     html_scaled_image_link: false
     html_theme_options:
-      back_to_top_button: false  # on a phone it covers the readout of a figure
       use_download_button: false
       use_fullscreen_button: false
       home_page_in_toc: true

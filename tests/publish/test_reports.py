@@ -181,7 +181,8 @@ def test_chinese_and_hindi_take_fonts_made_for_them(book):
     name = "北京西站 नई दिल्ली"
     fonts, absent = fallback_fonts(name)
     if absent:
-        pytest.skip("needs fonts for Chinese and Hindi")
+        stop = pytest.fail if os.environ.get("CITYBOOK_NO_SKIPS") else pytest.skip
+        stop("needs fonts for Chinese and Hindi")
     book.cli("run", "areas", *own_squares(book, name), "--to", "pdf", "-o", "out")
     used = re.findall(rb"/BaseFont ?/\w+\+([a-zA-Z]+)", (book / "out/report.pdf").read_bytes())
     others = {font.decode() for font in used if not font.startswith((b"Libertinus", b"DejaVu"))}

@@ -17,6 +17,7 @@ from matplotlib.font_manager import fontManager
 from matplotlib.patheffects import Normal
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogFormatter, LogLocator, NullFormatter
+from matplotlib.transforms import Bbox
 
 from citybook.common.fonts import fallback_fonts
 from citybook.common.markup import one_line
@@ -114,6 +115,8 @@ def render(figure: Figure) -> tuple[str, bytes]:
         if engine := figure.get_layout_engine():
             engine.execute(figure)
         figure.set_layout_engine(None)
+        for axes in figure.axes:  # the layout's last digits vary by run, and would reach SVG ids
+            axes.set_position(Bbox(axes.get_position(original=True).get_points().round(6)))
         figure.savefig(svg, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
         figure.savefig(png, format="png", dpi=110, metadata={"Software": None})
     return svg.getvalue(), png.getvalue()

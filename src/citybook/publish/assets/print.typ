@@ -65,6 +65,7 @@
     if may-float and figure.placement != none and 5.5cm < height and height < 15cm {
       place(auto, float: true, align(left, block(width: 100%, whole)))
     } else {
+      if not may-float and height > 5.5cm { place.flush() } // or a figure could split it
       block(width: 100%, breakable: height > if figure.placement == none { 8cm } else { 5.5cm }, above: 1.5em, below: 1.7em, whole)
     }
   }
