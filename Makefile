@@ -38,9 +38,9 @@ bench: .venv-bench/installed
 bench-scaling: .venv/installed
 	$(BIN)/python -m benchmarks scaling $(TOPICS)
 
-# Resolved for 3.11, because those versions also install on later Pythons. Needs uv.
+# The latest release of everything, for the Python of .python-version. Needs uv.
 pins:
-	uv pip compile pyproject.toml --all-extras --python-version 3.11 \
+	uv pip compile pyproject.toml --all-extras --upgrade \
 		--quiet --no-header --no-annotate --output-file constraints.txt
 
 .venv/installed: EXTRA := test

@@ -13,6 +13,7 @@ import pytest
 
 import citybook
 from citybook.common.resources import shipped_book
+from citybook.report import Report
 
 CHAPTERS = {
     "flows": "flows",
@@ -49,6 +50,11 @@ def test_the_package_has_a_version():
 
 def test_every_exported_function_has_an_example():
     assert [name for name, function in FUNCTIONS.items() if ">>>" not in function.__doc__] == []
+
+
+def test_every_exported_function_shows_its_signature():
+    for name, function in (FUNCTIONS | {"figure": Report.figure}).items():
+        assert inspect.signature(function).return_annotation is not inspect.Signature.empty, name
 
 
 @pytest.mark.parametrize("name", [name for name in FUNCTIONS if ".fit_" in name])

@@ -76,7 +76,9 @@ def los_angeles_areas() -> gpd.GeoDataFrame:
     nearest = shapely.voronoi_polygons(shapely.MultiPoint(points), extend_to=county, ordered=True)
     cells = shapely.intersection(shapely.get_parts(nearest), county)
     limits = MOST_AREA * SQUARE_MILE * own["land_area_sq_mi"]
-    outlines = gpd.GeoSeries(list(map(trimmed, cells, points, limits)), own.index, crs=crs)
+    outlines = gpd.GeoSeries(
+        list(map(trimmed, cells, points, limits, strict=True)), own.index, crs=crs
+    )
     print(
         "Drawn area over land area:", (MOST_AREA * outlines.area / limits).quantile([0, 0.1, 0.5])
     )

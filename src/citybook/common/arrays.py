@@ -5,5 +5,5 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[Any]  # of float64, which NumPy's own annotations often widen
-Integers = NDArray[np.signedinteger[Any]]
+type Floats = NDArray[Any]  # of float64, which NumPy's own annotations often widen
+type Integers = NDArray[np.signedinteger[Any]]

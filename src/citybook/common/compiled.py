@@ -1,16 +1,14 @@
 """Compile a hot loop with Numba, keeping the machine code in the user's cache."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
 from citybook.common.resources import cache_folder
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def compiled(**options: Any) -> Callable[[Function], Function]:
+def compiled[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:
     """Like `numba.njit(cache=True, nogil=True, **options)`, but never writes beside the source."""
 
     def decorate(function: Function) -> Function:

@@ -54,5 +54,5 @@ def _read(font: Path) -> tuple[str, frozenset[int]]:
     try:
         with TTFont(font, fontNumber=0, lazy=True) as opened:
             return opened["name"].getBestFamilyName(), frozenset(opened.getBestCmap() or ())
-    except (TTLibError, KeyError, OSError):
+    except TTLibError, KeyError, OSError:
         return "", frozenset()

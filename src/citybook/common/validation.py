@@ -5,12 +5,11 @@ import math
 from collections.abc import Collection
 from functools import cache
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 from zoneinfo import available_timezones
 
 from citybook.common.errors import InputError, nearest
 
-Choice = TypeVar("Choice")
 _timezones = cache(available_timezones)
 
 
@@ -54,7 +53,7 @@ def check_seed(seed: Any) -> int:
     return check_integer("seed", seed, least=0)
 
 
-def check_choice(name: str, value: Choice, choices: Collection[Any]) -> Choice:
+def check_choice[Choice](name: str, value: Choice, choices: Collection[Any]) -> Choice:
     """One of the choices."""
     if value not in list(choices):
         raise refusal(name, value, nearest(str(value), choices))

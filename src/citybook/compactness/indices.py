@@ -74,6 +74,7 @@ _COLUMNS = [
 _CENTRE_COLUMNS = ["centre_proximity", "centre_distance_km"]
 _FAR_KM = 200
 _BLOCK = 30_000  # vertices at a time, which keeps the arrays in the processor's cache
+_BLOCKS_AHEAD = 64  # so that a projected layer is never held twice
 
 
 def measure(
@@ -139,9 +140,10 @@ def measure(
         values[block] = np.column_stack([found.get(name, np.nan * block) for name in columns])
 
     blocks = _blocks(polygons)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
         # PROJ stays on this thread, because it is slow to start on another.
-        list(pool.map(fill, blocks, (in_degrees(polygons[block], shapes.crs) for block in blocks)))
+        degrees = (in_degrees(polygons[block], shapes.crs) for block in blocks)
+        list(pool.map(fill, blocks, degrees, buffersize=_BLOCKS_AHEAD))
     measures = pd.DataFrame(values, shapes.index, columns)
     excluded = {"no area": len(shapes) - len(rows)}
     if people is not None:
@@ -285,7 +287,7 @@ def _centres(centre: gpd.GeoSeries | Sequence[float] | None, index: pd.Index) ->
     try:
         if not isinstance(centre, gpd.GeoSeries):
             given = gpd.GeoSeries(shapely.Point(centre), index=index, crs=LON_LAT)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("The centre must be (lon, lat) or a GeoSeries of points.") from None
     require_crs(given, "The centre")
     if not given.index.equals(index):

@@ -27,7 +27,7 @@ class Outlines:
     weights: Floats
 
     @classmethod
-    def of(cls, shapes: ArrayLike, points: Floats | None = None) -> "Outlines":
+    def of(cls, shapes: ArrayLike, points: Floats | None = None) -> Outlines:
         """The outlines of polygons or multipolygons, whichever way their rings run.
 
         `points`, if given, stand in for the shapes' own coordinates.

@@ -40,7 +40,7 @@ class Planes:
     stretch: Floats
 
     @classmethod
-    def at(cls, lon: ArrayLike, lat: ArrayLike) -> "Planes":
+    def at(cls, lon: ArrayLike, lat: ArrayLike) -> Planes:
         """The planes that touch the Earth at these points."""
         lon, lat = np.atleast_1d(lon, lat)
         up, turn, tilt = on_sphere(lon, lat), np.radians(lon), np.radians(lat)

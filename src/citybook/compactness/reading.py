@@ -78,7 +78,7 @@ def read_places(
     name: str | None = None,
     population: str | None = None,
     by: str | None = None,
-    people: "Source | None" = None,
+    people: Source | None = None,
     weight: str | None = None,
     layer: str | None = None,
     dissolve: str | None = None,

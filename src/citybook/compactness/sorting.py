@@ -10,7 +10,7 @@ ODD_ANGLE = 0.0123456789
 _SMALL_BUCKET = 24
 
 
-def workspace(size: int) -> tuple[Floats, Integers]:
+def workspace(size: int | np.integer) -> tuple[Floats, Integers]:
     """Room to sort up to `size` keys: the first row of each array is the caller's to fill."""
     return np.empty((4, 2 * size)), np.empty((4, 2 * size), np.int32)
 

@@ -23,7 +23,7 @@ class Decay:
     knots: tuple[float, ...]
 
     @classmethod
-    def of(cls, column: str, shape: str, travelled: Floats) -> "Decay":
+    def of(cls, column: str, shape: str, travelled: Floats) -> Decay:
         """The decay whose knots suit these distances, between places that exchange trips."""
         positive = travelled[travelled > 0]
         if shape == "exponential" or not len(positive):

@@ -22,7 +22,7 @@ def numbers(table: pd.DataFrame, column: str, *, negative: bool = True) -> Float
     require_columns(table.columns, [column], "The table")
     try:
         values = table[column].to_numpy(dtype=float, na_value=np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f'Column "{column}" should hold numbers. Give a category as columns of 0 and 1.'
         ) from None
@@ -49,7 +49,7 @@ class Ends:
     destinations: pd.Index
 
     @classmethod
-    def of(cls, table: pd.DataFrame, origin: str, destination: str) -> "Ends":
+    def of(cls, table: pd.DataFrame, origin: str, destination: str) -> Ends:
         require_columns(table.columns, [origin, destination], "The table")
         (start, origins), (end, destinations) = (
             pd.factorize(table[column]) for column in (origin, destination)
@@ -142,7 +142,7 @@ class PairSample:
         """Put the terms of other rows on the same scale."""
         return (columns - self.centre[:, None]) / self.scale[:, None]
 
-    def subset(self, kept: Mask) -> "PairSample":
+    def subset(self, kept: Mask) -> PairSample:
         """Fewer rows, with the same places and scale."""
         if kept.all():
             return self

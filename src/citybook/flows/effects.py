@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from citybook.common.arrays import Floats, Integers
 
-Mask = NDArray[np.bool_]
+type Mask = NDArray[np.bool_]
 
 # Adding a constant to the origins and taking it from the destinations changes nothing, so Z'WZ is
 # singular. This much damping makes it solvable, and does not move the maximum.
@@ -91,7 +91,7 @@ class Layout:
                 break
         return group.astype(np.intp)
 
-    def subset(self, kept: Mask) -> "Layout":
+    def subset(self, kept: Mask) -> Layout:
         """The same places, with fewer rows."""
         return Layout(self.origin[kept], self.destination[kept], self.origins, self.destinations)
 

@@ -32,7 +32,7 @@ class FlowFit(Result, ABC):
 
     coefficients: pd.DataFrame
     covariance: pd.DataFrame
-    refit: Callable[..., "FlowFit"]
+    refit: Callable[..., FlowFit]
     sample: PairSample
 
     @property

@@ -98,7 +98,7 @@ class Newton:
         totals += generator.normal(0, np.sqrt(self.precision), totals.shape)
         slopes = (noise @ self.columns.T - totals @ self.explained.T) @ self.spread @ self.spread.T
         effects = self.information.solve(totals, 1e-3) - slopes @ self.explained
-        return np.array(list(map(self._rows, slopes, effects)))
+        return np.array(list(map(self._rows, slopes, effects, strict=True)))
 
     def _start_from_pilot(self) -> bool:
         """On a large table, take beta from a few origins and balance the effects to it."""

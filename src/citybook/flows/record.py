@@ -38,7 +38,7 @@ class Record:
         places: int,
         trips: sparse.csr_array | None,
         days: pd.Series | None,
-    ) -> "Record":
+    ) -> Record:
         """`pairs` has its ends as positions. Without dated `trips`, its counts are the steps."""
         layout = Layout(pairs["origin"].to_numpy(), pairs["destination"].to_numpy(), places, places)
         if trips is not None and days is not None:

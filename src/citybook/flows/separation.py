@@ -102,7 +102,7 @@ def _plainly_independent(layout: Layout, columns: Floats, positive: Mask) -> boo
         return False
     sides = (layout.origin, layout.destination)
     start, end = (np.unique(side[first], return_inverse=True)[1] for side in sides)
-    corner = Layout(start, end, start.max() + 1, end.max() + 1)
+    corner = Layout(start, end, int(start.max()) + 1, int(end.max()) + 1)
     residuals, _ = residualise(corner, columns[:, first], np.ones(len(first)))
     return bool(
         (np.linalg.eigvalsh(gram(residuals) / positive.sum()) > 100 * _NEGLIGIBLE_VARIANCE).all()

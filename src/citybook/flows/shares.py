@@ -47,7 +47,7 @@ class Past:
         at: int,
         pairs: pd.DataFrame,
         fit: Callable[[pd.DataFrame], MultilevelFit],
-    ) -> "Past":
+    ) -> Past:
         opened, closed = record.spells(at)
         before = record.weights(at, np.inf)
         exposure, _ = record.exposure(before * record.totals, opened)

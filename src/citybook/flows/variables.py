@@ -40,7 +40,7 @@ class Variables:
         placed: bool,
         counted: bool,
         routes: gpd.GeoSeries | None,
-    ) -> "Variables":
+    ) -> Variables:
         """Choose distances if none are named, and refuse one that cannot be computed.
 
         The places may be `placed` on the map, and the rows `counted` pairs that have `routes`.

@@ -39,7 +39,7 @@ class RawColumn:
         """Whether it is stored as dates or times."""
         return self.kind.startswith(("TIMESTAMP", "DATE")) and "[" not in self.kind
 
-    def joined(self, other: "RawColumn") -> "RawColumn":
+    def joined(self, other: RawColumn) -> RawColumn:
         """These dates with their times of day, or these years with their months, as one text."""
         name, form = f"{self.name},{other.name}", date_format(self)
         if form and form.unit == "year":
@@ -214,7 +214,7 @@ class Time:
         return Parser(parsed, alias, [*faults, Fault(is_universal, "universal-time stamp", remedy)])
 
 
-Field = Text | Number | Time
+type Field = Text | Number | Time
 
 
 def date_format(raw: RawColumn) -> times.DateFormat | None:

@@ -50,7 +50,7 @@ def repair(shapes: gpd.GeoSeries) -> tuple[gpd.GeoSeries, dict[str, int]]:
             continued = shapely.transform(geometries[index], lambda xy: xy + (xy[:, :1] < 0) * step)
             if 0 < continued.bounds[2] - continued.bounds[0] < turn / 2:
                 geometries[index], crossing[index] = continued, True
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
         parts = np.array_split(geometries, 1 + len(geometries) // 2000)
         valid = np.concatenate(list(pool.map(shapely.is_valid, parts)))
     invalid = ~valid & ~shapely.is_missing(geometries)

@@ -49,7 +49,7 @@ class TablePart:
     passed_over: dict[str, int] = field(default_factory=dict)
     repeats: int = 1
 
-    def stacked(self, kept: list[int], spread: list[int], names: list[str]) -> "TablePart":
+    def stacked(self, kept: list[int], spread: list[int], names: list[str]) -> TablePart:
         """The columns `kept`, and two more with a heading and a value from those `spread`."""
         headings = ", ".join(quote(self.columns[index]) for index in spread)
         values = ", ".join(f"CAST(c{index} AS VARCHAR)" for index in spread)

@@ -93,13 +93,14 @@ def observed_period(trips_per_day: pd.Series) -> Period:
     typical = ranked[np.searchsorted(ranked.cumsum(), ranked.sum() / 2)]
     busy = _with_quiet_ends(np.flatnonzero(trips >= THIN_SHARE * typical), trips)
     stretches = np.split(busy, np.flatnonzero(_missed_between(busy, trips) >= _MISSED_TRIPS) + 1)
+    start, day = dates.min(), np.timedelta64(1, "D")
     ends = [
-        (dates.min() + days[0], dates.min() + days[-1], trips[days[0] : days[-1] + 1].sum())
+        (start + days[0] * day, start + days[-1] * day, trips[days[0] : days[-1] + 1].sum())
         for days in _without_strays(stretches, trips, typical)
     ]
     first, last, kept = map(np.array, zip(*ends, strict=True))
-    days = np.concatenate([np.arange(a, b + 1) for a, b in zip(first, last, strict=True)])
-    gaps = zip(pd.DatetimeIndex(last[:-1] + 1), pd.DatetimeIndex(first[1:] - 1), strict=True)
+    days = np.concatenate([np.arange(a, b + day, day) for a, b in zip(first, last, strict=True)])
+    gaps = zip(pd.DatetimeIndex(last[:-1] + day), pd.DatetimeIndex(first[1:] - day), strict=True)
     return Period(pd.DatetimeIndex(days).as_unit("us"), list(gaps), round(trips.sum() - kept.sum()))
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -26,7 +26,6 @@ from citybook.inputs.tables import Table
 NEAR_KM = 0.2
 """Two positions this close are one place."""
 
-Places = TypeVar("Places", bound=pd.DataFrame)
 
 _DIMENSIONS = {"points": 0, "lines": 1, "polygons": 2}
 
@@ -159,7 +158,7 @@ def loosely(ids: pd.Index) -> pd.Index:
     return ids.str.casefold().str.replace(r"^(\d+\.\d*[1-9])0+$|^(\d+)\.0+$", r"\1\2", regex=True)
 
 
-def merge_twins(places: Places) -> tuple[Places, Integers, dict[str, int]]:
+def merge_twins[Places: pd.DataFrame](places: Places) -> tuple[Places, Integers, dict[str, int]]:
     """Merge places whose ids are `loosely` the same, where their positions agree.
 
     Gives the places kept, each old place's position among them, and a count of the twins that were

@@ -6,15 +6,15 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from citybook.common.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
-Source: TypeAlias = "Paths | pd.DataFrame"
+type Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+type Source = Paths | pd.DataFrame
 
 SHAPEFILE_PARTS = (".dbf", ".shx", ".prj", ".cpg")
 

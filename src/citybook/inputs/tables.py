@@ -146,7 +146,7 @@ class Table:
 
     def stacked(
         self, kept: Sequence[str], spread: Sequence[str], names: list[str], *, blanks: bool = True
-    ) -> "Table":
+    ) -> Table:
         """A long table, with a row for each cell of the `spread` columns.
 
         Its columns, called `names`, are those `kept` (by default the first), the cell's heading

@@ -138,7 +138,7 @@ def _date(text: str, order: str) -> datetime | None:
     try:
         year = int(parts["y"]) + {2: 2000, 4: 0}[len(parts["y"])]
         return datetime(year, int(parts["m"]), int(parts["d"]))
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return None
 
 

@@ -29,7 +29,7 @@ class Kind:
     arguments: tuple[str, ...] = ()
 
     @classmethod
-    def parse(cls, annotation: str) -> "Kind":
+    def parse(cls, annotation: str) -> Kind:
         match = re.fullmatch(r"(\w+)(?:\[(.*)\])?", annotation)
         if not match or match[1] not in _CONVERTERS:
             raise BuildError(

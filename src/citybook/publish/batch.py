@@ -131,7 +131,7 @@ def _deliver(outcome: Outcome, output: Path) -> Exception | None:
 
 def _on_this_machine(jobs: Sequence[Job]) -> Iterator[Outcome]:
     """Each job's notebook runs in a kernel process, as many at once as there are cores."""
-    with ThreadPoolExecutor(os.cpu_count()) as pool, Kernels(len(jobs)) as kernels:
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool, Kernels(len(jobs)) as kernels:
         for future in as_completed([pool.submit(run_job, job, kernels) for job in jobs]):
             yield future.result()
 

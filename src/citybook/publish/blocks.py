@@ -73,7 +73,7 @@ class Card:
 class WorkedSolution:
     """The answer to the exercise of this number: text, code and what the code showed."""
 
-    blocks: list["Block"]
+    blocks: list[Block]
     exercise: str = ""
 
 
@@ -81,7 +81,7 @@ class WorkedSolution:
 class Opening:
     """What a report opens with. It stays together, and the evidence starts on a new page."""
 
-    blocks: list["Block"]
+    blocks: list[Block]
 
 
 Block = (

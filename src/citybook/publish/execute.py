@@ -208,7 +208,7 @@ def _run(
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder)) from None
             trace = _COLOUR_CODES.sub("", "\n".join(error.traceback)).strip("-\n")
             raise BuildError(f"{page.name} failed in cell {started[0] + 1}:\n{trace}") from None
-        except (DeadKernelError, RuntimeError):  # the latter if it dies while starting
+        except DeadKernelError, RuntimeError:  # the latter if it dies while starting
             raise BuildError(
                 f"{page.name} failed in cell {started[0] + 1}: its kernel died, "
                 "perhaps for want of memory."

@@ -20,7 +20,6 @@ from concurrent.futures import CancelledError
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import TypeAlias
 
 from citybook.common.markup import SPARE_CORE_VARIABLE
 from citybook.common.resources import book_root
@@ -53,7 +52,7 @@ _MANY_KERNELS = 4
 class _Fork:
     """A kernel that is a child of the importing process, and ends with it."""
 
-    def __init__(self, pid: int, parent: "subprocess.Popen[str]") -> None:
+    def __init__(self, pid: int, parent: subprocess.Popen[str]) -> None:
         self._pid, self._parent = pid, parent
 
     def poll(self) -> int | None:
@@ -66,7 +65,7 @@ class _Fork:
             time.sleep(0.002)
 
 
-KernelProcess: TypeAlias = "_Fork | subprocess.Popen[str]"
+type KernelProcess = _Fork | subprocess.Popen[str]
 
 
 class Kernels:
@@ -106,7 +105,7 @@ class Kernels:
             try:
                 print(request, file=self._importer.stdin, flush=True)
                 return _Fork(int(self._importer.stdout.readline()), self._importer)
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 raise RuntimeError("The kernel did not start.") from None
 
     def close(self) -> None:
@@ -124,7 +123,7 @@ class Kernels:
                 kernel.wait()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def __enter__(self) -> "Kernels":
+    def __enter__(self) -> Kernels:
         return self
 
     def __exit__(self, *_: object) -> None:

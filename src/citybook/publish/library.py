@@ -111,7 +111,7 @@ def _results(member: Any) -> list[Any]:
         if isinstance(name, griffe.ExprName):
             try:
                 one = _definition(member.modules_collection[name.canonical_path])
-            except (KeyError, griffe.AliasResolutionError):  # of another package
+            except KeyError, griffe.AliasResolutionError:  # of another package
                 continue
             if one.is_class and not one.name.startswith("_"):
                 found[one.path] = one

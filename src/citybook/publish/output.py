@@ -122,7 +122,7 @@ def _written_before(output: Path) -> dict[str, set[str]]:
                     hashes.setdefault(name, set()).add(digest)
         except FileNotFoundError:
             pass
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             if manifest.parent == output:
                 raise InputError(
                     f"{manifest} is blank or damaged, so citybook cannot tell its own files from "

@@ -43,7 +43,7 @@ class Page:
         cell = parameters_cell(read_notebook(self.path))
         return read_declarations(cell.source) if cell else {}
 
-    def given(self, parameters: Mapping[str, Any], folder: Path) -> "Page":
+    def given(self, parameters: Mapping[str, Any], folder: Path) -> Page:
         """The page with these parameters, whose paths are relative to `folder`."""
         kinds = {name: parameter.kind for name, parameter in self.declared.items()}
         checked = validate(parameters, kinds, chapter=self.chapter, folder=folder)

@@ -17,7 +17,7 @@ from citybook.publish.pages import Page
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 # More kernels than cores lets the short chapters finish beside the long ones.
-_MOST_KERNELS = min(8, 3 * (os.cpu_count() or 1))
+_MOST_KERNELS = min(8, 3 * (os.process_cpu_count() or 1))
 
 
 def execute_all(

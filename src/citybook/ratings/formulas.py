@@ -59,7 +59,7 @@ class Formula:
     columns: list[str]
 
     @classmethod
-    def parse(cls, text: str, table: pd.DataFrame, *, has_outcome: bool = True) -> "Formula":
+    def parse(cls, text: str, table: pd.DataFrame, *, has_outcome: bool = True) -> Formula:
         import formulaic
 
         if not isinstance(table, pd.DataFrame):
@@ -112,7 +112,7 @@ class TermDesign:
     @classmethod
     def learn(
         cls, formula: Formula, table: pd.DataFrame, rows: np.ndarray | slice = slice(None)
-    ) -> tuple["TermDesign", np.ndarray]:
+    ) -> tuple[TermDesign, np.ndarray]:
         """The design of a table that has no gaps, and the terms of its chosen `rows`."""
         built = _build(formula.terms, table, formula.columns)
         design = cls(formula.columns, built.model_spec)

@@ -76,7 +76,7 @@ class Basis:
     sizes: np.ndarray
 
     @classmethod
-    def of(cls, matrix: np.ndarray) -> "Basis":
+    def of(cls, matrix: np.ndarray) -> Basis:
         pieces = np.array_split(matrix, 1 + len(matrix) // 4096)
         triangles = np.vstack([np.linalg.qr(piece, mode="r") for piece in pieces])
         root = np.linalg.qr(triangles, mode="r") / np.sqrt(len(matrix))

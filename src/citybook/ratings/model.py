@@ -45,18 +45,18 @@ class RatedSample:
         """Where the cuts lie among the parameters."""
         return slice(self.matrix.shape[1], self.matrix.shape[1] + self.steps - 2)
 
-    def subset(self, keep: np.ndarray) -> "RatedSample":
+    def subset(self, keep: np.ndarray) -> RatedSample:
         parts = (self.matrix, self.events, self.raters, self.rows, self.shares, self.weights)
         *kept, weights = (None if part is None else part[keep] for part in parts)
         return RatedSample(*kept, self.steps, weights)  # type: ignore[arg-type,call-arg]
 
-    def thinned(self, most: int) -> "RatedSample":
+    def thinned(self, most: int) -> RatedSample:
         """At most so many rows, spread evenly over the ratings and the raters."""
         order = np.argsort(self.events, kind="stable")
         places = (np.arange(count := min(most, len(order))) + 0.5) * len(order) / count
         return self.subset(np.sort(order[places.astype(int)]))
 
-    def as_answers(self) -> "RatedSample":
+    def as_answers(self) -> RatedSample:
         """A row for each yes-or-no answer, with a term for each cut after the first."""
         if self.steps == 2:
             return self
@@ -88,7 +88,7 @@ class Effects:
     variance: Any = (0.0,)
 
     @classmethod
-    def of(cls, spread: float, mean: np.ndarray, variance: np.ndarray) -> "Effects":
+    def of(cls, spread: float, mean: np.ndarray, variance: np.ndarray) -> Effects:
         return cls(abs(spread), np.append(mean, 0), np.append(variance, spread**2))
 
     def at(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -175,7 +175,7 @@ def solve(
 
 
 def _solve_with_items(
-    sample: RatedSample, likelihood: "ScaleLikelihood", start: np.ndarray, tolerance: float
+    sample: RatedSample, likelihood: ScaleLikelihood, start: np.ndarray, tolerance: float
 ) -> Solution:
     """The maximum, and the effects where the likelihood times the items' σ² is greatest.
 
@@ -211,7 +211,7 @@ def _solve_with_items(
     )
 
 
-def likelihood_of(sample: RatedSample, nodes: int) -> "ScaleLikelihood":
+def likelihood_of(sample: RatedSample, nodes: int) -> ScaleLikelihood:
     """The log-likelihood: by Laplace with items, else by quadrature with raters."""
     rows = sample.as_answers()
     answers: Any

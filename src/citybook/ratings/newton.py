@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,9 +17,6 @@ class Point:
     value: float
     gradient: np.ndarray
     hessian: np.ndarray
-
-
-AnyPoint = TypeVar("AnyPoint", bound=Point)
 
 
 def covariance(point: Point, free: np.ndarray | None = None) -> np.ndarray:
@@ -41,7 +37,7 @@ def _inverse(hessian: np.ndarray) -> np.ndarray:
     return (directions / np.maximum(np.abs(curvatures), least)) @ directions.T
 
 
-def maximise(
+def maximise[AnyPoint: Point](
     likelihood: Callable[[np.ndarray], AnyPoint],
     start: np.ndarray,
     *,
@@ -83,7 +79,7 @@ def maximise(
     return point, bool(promise < noise / 10)
 
 
-def _leave_saddle(
+def _leave_saddle[AnyPoint: Point](
     likelihood: Callable[[np.ndarray], AnyPoint],
     point: AnyPoint,
     free: np.ndarray | None,

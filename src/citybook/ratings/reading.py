@@ -48,7 +48,7 @@ class RatingColumns:
     show_raters: bool = False
 
     @classmethod
-    def from_parameters(cls, parameters: Mapping[str, Any]) -> "RatingColumns":
+    def from_parameters(cls, parameters: Mapping[str, Any]) -> RatingColumns:
         """The columns that a chapter's parameters name."""
         return cls(**{field.name: parameters[field.name] for field in fields(cls)})
 
@@ -80,9 +80,9 @@ def read_ratings(
     source: Source,
     columns: RatingColumns,
     *,
-    eligible: "Source | None" = None,
-    routes: "Source | None" = None,
-    streets: "Source | None" = None,
+    eligible: Source | None = None,
+    routes: Source | None = None,
+    streets: Source | None = None,
     dialect: Dialect | None = None,
 ) -> Ratings:
     """Read every row that could have been rated, from `source` alone or with `eligible`.

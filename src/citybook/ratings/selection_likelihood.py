@@ -85,14 +85,14 @@ class SelectionRows:
     @classmethod
     def of(
         cls, rating: np.ndarray, absence: np.ndarray, effect: np.ndarray, events: np.ndarray
-    ) -> "SelectionRows":
+    ) -> SelectionRows:
         known = np.array([np.isnan(events), events != 1, events != 0], dtype=float)
         return cls(rating, absence, effect, known)
 
     def __len__(self) -> int:
         return len(self.rating)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "SelectionRows":
+    def __getitem__(self, rows: slice | np.ndarray) -> SelectionRows:
         return SelectionRows(
             self.rating[rows], self.absence[rows], self.effect[rows], self.known[:, rows]
         )
@@ -106,7 +106,7 @@ class SelectionRows:
 
     def terms(self) -> list[LogitTerm]:
         designs = self.rating, self.absence, self.effect, np.ones((len(self), 1))
-        return list(map(LogitTerm, range(4), designs, self.slots))
+        return list(map(LogitTerm, range(4), designs, self.slots, strict=True))
 
     def odds(self, parameters: np.ndarray) -> np.ndarray:
         """The odds of y = 1, of no rating if y = 0, and of no rating if y = 1."""
@@ -118,7 +118,7 @@ class SelectionRows:
         return odds_of(logits)
 
     @cached_property
-    def blocks(self) -> list["SelectionRows"]:
+    def blocks(self) -> list[SelectionRows]:
         """The rows in pieces that fit the cache, stored by column, which multiplies faster."""
         pieces = (self[first : first + BLOCK_ROWS] for first in range(0, len(self), BLOCK_ROWS))
         return [

@@ -82,7 +82,7 @@ class RatingStudy:
             terms += ["weekend", f"{curve_of_time}:weekend"] if has_weekend else [curve_of_time]
         return " + ".join(terms) or "1"
 
-    def only(self, columns: Collection[str]) -> "RatingStudy":
+    def only(self, columns: Collection[str]) -> RatingStudy:
         """The same study with no predictors, and no time, but those in `columns`."""
         dropped = [] if "hour" in columns else _TIME
         table = self.table.drop(columns=dropped, errors="ignore")

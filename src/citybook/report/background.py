@@ -5,12 +5,9 @@ import pickle
 import warnings
 from collections.abc import Callable
 from tempfile import TemporaryFile
-from typing import TypeVar
-
-Made = TypeVar("Made")
 
 
-def in_a_fork(make: Callable[[], Made]) -> Callable[[], Made]:
+def in_a_fork[Made](make: Callable[[], Made]) -> Callable[[], Made]:
     """Start `make` in a fork of this process, and give the function that waits for its result.
 
     If it fails or warns there, it is run again here, where that can be seen.

@@ -123,7 +123,7 @@ class Noun:
             object.__setattr__(self, "many", _regular_plural(head) + "".join(rest))
 
     @classmethod
-    def of(cls, words: str | Sequence[str] | None, default: str) -> "Noun":
+    def of(cls, words: str | Sequence[str] | None, default: str) -> Noun:
         """From a parameter that is unset, or is `child`, `child,children` or such a list."""
         forms = words.split(",") if isinstance(words, str) else words or [default]
         return cls(*(form.strip() for form in forms[:2]))

@@ -58,7 +58,7 @@ def maximise(
         converged = bool(history) and log_likelihood - history[-1] < tolerance * rows.counts.sum()
         history.append(log_likelihood)
         if converged or len(history) > max_iterations:
-            return parameters, history, converged
+            return parameters, history, bool(converged)
         parameters = _update(rows, moments, cross)
 
 

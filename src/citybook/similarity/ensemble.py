@@ -43,7 +43,7 @@ class Ensemble:
         """The fewest components that a member can keep."""
         return enough_components(self.variances)
 
-    def rescore(self, sites: pd.DataFrame, targets: pd.DataFrame) -> "Twins":
+    def rescore(self, sites: pd.DataFrame, targets: pd.DataFrame) -> Twins:
         """`score_twins` for other rows, with this ensemble's model and options."""
         weights = {name: self.weights.get(name, 1) for name in self.model.mean.index}
         return score_twins(

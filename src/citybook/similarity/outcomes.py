@@ -233,7 +233,7 @@ def _learn(x: Floats, y: Floats, near: Floats) -> tuple[float, Floats]:
         kept = lengths**2 / (lengths**2 + penalty)
         left = centred - axes @ (kept * (centred @ axes))
         left /= 1 - 1 / len(y) - axes**2 @ kept  # as if each site had been left out
-        best = min(best, (left @ left, penalty, left), key=lambda trial: trial[0])
+        best = min(best, (float(left @ left), penalty, left), key=lambda trial: trial[0])
     some = evenly(len(y), _TEACHERS)
     x, left, apart = x[some], best[2][some], ~near[np.ix_(some, some)]
 

@@ -140,7 +140,7 @@ def _cut(
     """Cut segments where `u` crosses a line: each stretch's segment, strip and two ends."""
     first, last = (np.searchsorted(lines, u, side="right") - 1 for u in (u0, u1))
     segment, step = _ranges(np.abs(last - first) + 1)
-    strip = first[segment] + np.sign(last - first)[segment] * step
+    strip = first[segment] + np.where((last < first)[segment], -step, step)
     from_u, from_v, to_u, to_v = u0[segment], v0[segment], u1[segment], v1[segment]
     later = np.flatnonzero(step)
     u = lines[np.maximum(strip[later], strip[later - 1])]

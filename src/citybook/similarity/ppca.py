@@ -66,7 +66,7 @@ class PPCA(Result):
         errors = np.sqrt(np.diag(self.covariance) / self.counts)
         return coefficient_table(self.mean, errors, self.mean.index.rename("variable"))
 
-    def only(self, variables: Sequence[str]) -> "PPCA":
+    def only(self, variables: Sequence[str]) -> PPCA:
         """The same model of some of its variables, for scoring twins without the others."""
         rest = list(variables)
         require_columns(self.mean.index, rest, "The model")

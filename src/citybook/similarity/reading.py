@@ -48,7 +48,7 @@ class SiteColumns:
     outcome: str | None = None
 
     @classmethod
-    def of(cls, parameters: object) -> "SiteColumns":
+    def of(cls, parameters: object) -> SiteColumns:
         """The columns that a chapter's parameters name."""
         return cls(**{each.name: getattr(parameters, each.name) for each in fields(cls)})
 
@@ -93,18 +93,18 @@ class SiteFile:
         return shapely.STRtree(self.shapes)
 
     @cached_property
-    def ground(self) -> "Ground":
+    def ground(self) -> Ground:
         """The polygons, ready to be laid under catchments."""
         from citybook.similarity.catchments import Ground  # which needs Numba
 
         return Ground(self.shapes)
 
     @cached_property
-    def overlays(self) -> dict["SiteFile", Pieces]:
+    def overlays(self) -> dict[SiteFile, Pieces]:
         """What the polygons share with those of other files, kept since no option changes it."""
         return {}
 
-    def near(self, other: "SiteFile") -> "SiteFile":
+    def near(self, other: SiteFile) -> SiteFile:
         """The part near another file's shapes, so that a national layer costs no more."""
         rows = np.unique(self.tree.query(other.shapes)[1])
         parts = {name: getattr(self, name).iloc[rows] for name in ("values", "about", "geometry")}
@@ -236,10 +236,10 @@ class SiteReader:
 def read_inputs(
     data: Source,
     *,
-    target: "Source | None" = None,
+    target: Source | None = None,
     layers: Iterable[Source] = (),
     points: Iterable[Source] = (),
-    sites: "Source | None" = None,
+    sites: Source | None = None,
     columns: SiteColumns | None = None,
     layer: str | None = None,
     target_layer: str | None = None,

@@ -22,7 +22,7 @@ _PURE = 0.999  # the share of a cell's land that one area supplies, if the cell 
 _SHORE = 0.005  # degrees, about 500 m: how far outside an area a spot may be, as on a pier
 _PIECES_AT_ONCE = 2_000_000
 
-Describe = Callable[[SiteFile, list[str]], pd.DataFrame]
+type Describe = Callable[[SiteFile, list[str]], pd.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -51,16 +51,16 @@ class Region:
         return float(np.median(grid.cell_km2(self.about["row"].to_numpy(), self.zoom or 0)) ** 0.5)
 
     @cached_property
-    def places(self) -> "Region":
+    def places(self) -> Region:
         """One row for each area, store or row of the file."""
         return self.where(self.about["is_place"])
 
     @cached_property
-    def cells(self) -> "Region":
+    def cells(self) -> Region:
         """The cells that the areas were cut into, or else the rows of the table."""
         return self.where(~self.about["is_place"]) if self.source.has_polygons else self
 
-    def where(self, keep: pd.Series | pd.Index) -> "Region":
+    def where(self, keep: pd.Series | pd.Index) -> Region:
         """The rows that a mask keeps, or those with some labels."""
         return replace(self, values=self.values.loc[keep], about=self.about.loc[keep])
 

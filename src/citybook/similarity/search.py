@@ -19,7 +19,7 @@ from citybook.similarity.scaling import Scaling
 from citybook.similarity.sites import Sites, rows_at
 from citybook.similarity.study import SiteStudy
 
-Likeness = Literal["too few", "close", "good", "partial", "poor"]
+type Likeness = Literal["too few", "close", "good", "partial", "poor"]
 
 MOST_FOLLOWED = 20  # sites whose firmness is tested, and whose every score is exported
 _FEWEST_PAIRS, _SAME_SPOT_KM = 20, 0.02

@@ -21,7 +21,7 @@ MOST_BEST = 10
 POOLED, BEST = "the pooled sites", "the best sites"
 _NEAREST_KM = 2.0
 
-Found = tuple[pd.DataFrame, pd.DataFrame]
+type Found = tuple[pd.DataFrame, pd.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Sites:
     parts: pd.DataFrame
     stores: Region | None
     excluded: dict[str, int]
-    locate: Callable[[SiteStudy], "Sites"]
+    locate: Callable[[SiteStudy], Sites]
 
 
 def locate_sites(

@@ -92,7 +92,7 @@ class SiteStudy:
             values = pd.concat([values, densities], axis=1)
         return values.set_axis(self.variables.index, axis=1)
 
-    def rescaled(self, zoom_step: int, stretch: float) -> "SiteStudy":
+    def rescaled(self, zoom_step: int, stretch: float) -> SiteStudy:
         """The same study on another grid, with its catchments stretched, and with no accounts."""
         old = self.describer
         zoom = int(np.clip(old.zoom + zoom_step, 1, grid.MAX_ZOOM))

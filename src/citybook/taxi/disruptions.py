@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from citybook.common.arrays import Floats
 from citybook.taxi.discounting import over_zones, shrunk_ratio
 
-Flags = NDArray[np.bool_]
+type Flags = NDArray[np.bool_]
 
 _ODD = 0.2  # a day this far from the rest of its week, in logarithms, counts for half
 _TELLING_COUNT = 20  # where this many are expected, none is no accident

@@ -35,7 +35,7 @@ class Fit(Result):
     variance: Floats
     dispersion: Floats | float = 0.0
     hyperparameters: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))
-    sampled: "pd.DataFrame | Callable[[], Fit]" = field(default_factory=pd.DataFrame)
+    sampled: pd.DataFrame | Callable[[], Fit] = field(default_factory=pd.DataFrame)
 
     @cached_property
     def draws(self) -> pd.DataFrame:

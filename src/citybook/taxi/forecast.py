@@ -184,7 +184,8 @@ def _replay(
                 yield by_day.assign(**totals)[observed], whole | errors
         if observed.any():
             model.update(counts, exposure, days, outlook)
-            earlier, days_seen = [*earlier[-3:], (counts, exposure)], days_seen + observed.sum()
+            earlier = [*earlier[-3:], (counts, exposure)]
+            days_seen += int(observed.sum())
 
 
 def _simple_rules(

@@ -93,7 +93,7 @@ class Forecaster:
             for flags in (days.kind == BRIDGE, days.kind == BESIDE, days.off)
         )
         ratios += [like * (1 - bridge), like * bridge, -off, -beside]
-        remembered = np.stack([*map(self._remembered, days.kind, days.name)])
+        remembered = np.stack([*map(self._remembered, days.kind, days.name, strict=True)])
         calendar = self._product(ratios, _CALENDAR) * remembered
 
         # Setting odd days and hours aside must not make the forecast low, or high, as a rule.

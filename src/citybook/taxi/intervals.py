@@ -113,7 +113,7 @@ class Spread:
             busy.sum(axis=(0, 1)),
             (busy & ((counts < lower) | (counts > upper))).sum(axis=(0, 1)),
         )
-        excess = (missed - tried * missed.sum() / max(tried.sum(), 1)) / (tried + 20)
+        excess = (missed - tried * missed.sum() / np.maximum(tried.sum(), 1)) / (tried + 20)
         self._zone_scale = (self._zone_scale**0.98 * np.exp(1.5 * excess)).astype(np.float32)
 
     def _scales(self, days: SpecialDays) -> tuple[Floats, Floats]:

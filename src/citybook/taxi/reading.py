@@ -100,7 +100,7 @@ def count_pickups(
     lon: str | None = None,
     lat: str | None = None,
     count: str | None = None,
-    zones: "Source | None" = None,
+    zones: Source | None = None,
     zone_id: str | None = None,
     name: str | None = None,
     layer: str | None = None,
@@ -326,7 +326,8 @@ def _in_weeks(
 
     source, target = dates.get_indexer(days), 7 * starts.get_indexer(mondays) + days.day_of_week
     listed, stray = source >= 0, np.flatnonzero(~dates.isin(days))
-    tally.leave_out(STRAY, tally.totals[0, stray, :, 1:].sum(), tally.pickups[stray, :, 1:].sum())
+    strays = tally.totals[0, stray, :, 1:], tally.pickups[stray, :, 1:]
+    tally.leave_out(STRAY, *(float(part.sum()) for part in strays))
     totals = np.zeros((len(tally.totals), 7 * len(starts), 24, len(ids)), dtype=np.int32)
     totals[:, target[listed]] = tally.totals[:, source[listed], :, 1:]
     rows, counts = totals[0], totals[min(1, len(totals) - 1)]

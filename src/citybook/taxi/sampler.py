@@ -217,7 +217,7 @@ class Chains:
         return start * np.exp(self.rng.normal(size=(chains, 1, 1)))
 
 
-def _total(values: NDArray[np.generic]) -> Floats:
+def _total(values: Floats) -> Floats:
     return values.sum(axis=(1, 2), keepdims=True)
 
 

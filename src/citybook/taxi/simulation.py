@@ -160,7 +160,7 @@ def calibrate(
     return Calibration(pd.DataFrame(ranks))
 
 
-Replicates = tuple[dict[str, Floats], list[dict[str, Floats]]]
+type Replicates = tuple[dict[str, Floats], list[dict[str, Floats]]]
 
 
 def _published_replicates(

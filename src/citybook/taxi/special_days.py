@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from citybook.common.errors import InputError, nearest
 from citybook.common.validation import check_date
 
-Holidays = str | datetime.date | Iterable[str | datetime.date] | None
+type Holidays = str | datetime.date | Iterable[str | datetime.date] | None
 
 OWN, HOLIDAY, BRIDGE, BESIDE = "own", "holiday", "bridge", "beside"
 FESTIVE = "The Christmas break"
@@ -34,7 +34,7 @@ class SpecialDays:
     name: NDArray[np.str_]
     like: NDArray[np.intp]
 
-    def __getitem__(self, span: slice) -> "SpecialDays":
+    def __getitem__(self, span: slice) -> SpecialDays:
         return SpecialDays(self.kind[span], self.name[span], self.like[span])
 
     @property

@@ -59,7 +59,7 @@ class Weeks:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, span: slice) -> "Weeks":
+    def __getitem__(self, span: slice) -> Weeks:
         return Weeks(self.starts[span], self.zones, self.counts[span], self.exposure[span])
 
     @cached_property

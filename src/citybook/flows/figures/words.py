@@ -39,7 +39,7 @@ class Words:
         place: str | None,
         periods: Sequence[str],
         labels: Sequence[str],
-    ) -> "Words":
+    ) -> Words:
         """Fill in whatever the parameters leave unnamed."""
         if place is None and flows.shapes is not None:
             are_areas = flows.shapes.geom_type.str.endswith("Polygon").any()

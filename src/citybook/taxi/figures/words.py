@@ -22,7 +22,7 @@ class ZoneWords:
     shapes: gpd.GeoSeries | None
 
     @classmethod
-    def of(cls, report: Report, pickups: Pickups) -> "ZoneWords":
+    def of(cls, report: Report, pickups: Pickups) -> ZoneWords:
         """From a chapter's parameters and its counts."""
         given, zones = report.parameters, pickups.zones
         zone, names = Noun.of(given.zone_word, "zone"), zones["name"].astype(str)
