@@ -71,6 +71,7 @@ class NewPlaceTest:
     totals: pd.DataFrame
     gain: GainVerdict
     held: CoverageVerdict
+    pairs_covered: float
 
 
 def forecast_errors(predictions: pd.DataFrame, actual: pd.Series) -> pd.DataFrame:
@@ -157,7 +158,8 @@ def judge_backtests(outlook: FlowOutlook) -> BacktestVerdicts | None:
 
 def judge_new_places(flows: Flows, model: MultilevelFit) -> NewPlaceTest:
     """Hide a fifth of the places at a time, and predict their departures."""
-    totals = hidden_places(model, flows.pairs[has_history(flows)])
+    known = flows.pairs[has_history(flows)]
+    totals, pairs = hidden_places(model, known)
     totals = totals[totals["actual"] > 0].assign(nearest=np.nan)
     if flows.described is not None:
         others = flows.places["departures"].loc[lambda trips: trips > 0]
@@ -169,7 +171,8 @@ def judge_new_places(flows: Flows, model: MultilevelFit) -> NewPlaceTest:
     losses = totals[["forecast", "nearest"]].sub(totals["actual"], axis=0).astype(float) ** 2
     inside = totals["actual"].between(totals.get("lower", 0), totals.get("upper", 0))
     gain = judge_gain(losses["forecast"], losses["nearest"])
-    return NewPlaceTest(totals, gain, judge_coverage(inside.mean(), len(inside)))
+    covered = coverage(pairs, known["count"])["fair"].mean()
+    return NewPlaceTest(totals, gain, judge_coverage(inside.mean(), len(inside)), covered)
 
 
 def by_forecast_size(scores: FlowScores, drift: float) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Judge models on counts that they have not seen."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -54,19 +54,16 @@ def predict_hidden(
     132
     """
     check_choice("hide", hide, ("places", "pairs"))
-    unseen = table.drop(columns=model.sample.design.count)
-    parts = [
-        forecast_flows(refitted, unseen[hidden], drift=0, closed=())  # type: ignore[arg-type]
-        for refitted, hidden in _refits(model, table, hide)
-    ]
-    nothing = forecast_flows(model, unseen.iloc[:0])
-    return pd.concat([nothing, *parts]).reindex(table.index).dropna(subset="forecast")
+    return _forecasts(model, table, _refits(model, table, hide))
 
 
-def hidden_places(model: MultilevelFit, table: pd.DataFrame) -> pd.DataFrame:
-    """Each hidden place's `fold`, `actual` departures, and `forecast` with its interval."""
-    design, parts = model.sample.design, []
-    for fold, (refitted, hidden) in enumerate(_refits(model, table, "places")):
+def hidden_places(model: MultilevelFit, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each hidden place's `fold`, `actual` departures, and `forecast` with its interval.
+
+    The second frame is that of `predict_hidden`, from the same fits.
+    """
+    design, parts, refits = model.sample.design, [], list(_refits(model, table, "places"))
+    for fold, (refitted, hidden) in enumerate(refits):
         assert isinstance(refitted, MultilevelFit)
         rows = pd.DataFrame({"actual": table[design.count], "forecast": refitted.predict(table)})
         origin = table.loc[hidden, design.origin].to_numpy()
@@ -74,7 +71,20 @@ def hidden_places(model: MultilevelFit, table: pd.DataFrame) -> pd.DataFrame:
         variance = refitted.effects_of(totals.index, 0)["variance"].to_numpy()
         ends = interval(counts(totals["forecast"].to_numpy(), variance))
         parts.append(totals.assign(**ends, fold=fold))
-    return pd.concat(parts) if parts else pd.DataFrame(columns=["actual", "forecast", "fold"])
+    places = pd.concat(parts) if parts else pd.DataFrame(columns=["actual", "forecast", "fold"])
+    return places, _forecasts(model, table, refits)
+
+
+def _forecasts(
+    model: MultilevelFit, table: pd.DataFrame, refits: Iterable[tuple[FlowFit, Mask]]
+) -> pd.DataFrame:
+    unseen = table.drop(columns=model.sample.design.count)
+    parts = [
+        forecast_flows(refitted, unseen[hidden], drift=0, closed=())  # type: ignore[arg-type]
+        for refitted, hidden in refits
+    ]
+    nothing = forecast_flows(model, unseen.iloc[:0])
+    return pd.concat([nothing, *parts]).reindex(table.index).dropna(subset="forecast")
 
 
 def _refits(model: FlowFit, table: pd.DataFrame, hide: str) -> Iterator[tuple[FlowFit, Mask]]:

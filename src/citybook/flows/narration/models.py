@@ -7,12 +7,10 @@ import pandas as pd
 
 from citybook.flows import summaries
 from citybook.flows.design import CONSTANT, ROUND_TRIP
-from citybook.flows.evaluation import NewPlaceTest, forecast_errors, has_history, judge_new_places
+from citybook.flows.evaluation import NewPlaceTest, forecast_errors, judge_new_places
 from citybook.flows.family import DESTINATION_MASS, ORIGIN_MASS, compare_fits
 from citybook.flows.figures import charts
-from citybook.flows.forecast import coverage
 from citybook.flows.gravity import GravityFit
-from citybook.flows.hidden import predict_hidden
 from citybook.flows.multilevel import MultilevelFit
 from citybook.flows.narration import verdicts
 from citybook.flows.narration.data import Narrator, roughly
@@ -211,9 +209,8 @@ def dispersion(story: Narrator, poisson: GravityFit, negative_binomial: GravityF
 def new_places(story: Narrator, model: MultilevelFit) -> NewPlaceTest:
     """Test the predictions for hidden places, beside the mean of their three nearest."""
     report, flows, words = story.report, story.flows, story.words
-    known, test = flows.pairs[has_history(flows)], judge_new_places(flows, model)
-    covered = coverage(predict_hidden(model, known, hide="places"), known["count"])["fair"].mean()
-    report.record(new_place_coverage=covered, size=model.size)
+    test = judge_new_places(flows, model)
+    report.record(new_place_coverage=test.pairs_covered, size=model.size)
     report.record(origin_sd=model.origin_sd, destination_sd=model.destination_sd)
     errors = forecast_errors(test.totals[["forecast", "nearest"]], test.totals["actual"])
     if errors.at["forecast", "pairs"]:
